@@ -1,0 +1,31 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("SAM_ISA_TEST_DATA")
+    if not folder:
+        pytest.skip("SAM_ISA_TEST_DATA does not name a folder of real test data")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def hub():
+    """Turns OWNER/NAME into an hf:// name, and skips the test where the model can't be had."""
+    from huggingface_hub import hf_hub_download
+
+    def name_of(repository):
+        try:
+            hf_hub_download(repository, "model.safetensors")
+        except OSError as error:
+            pytest.skip(f"{repository} can't be downloaded: {error}")
+        return f"hf://{repository}"
+
+    return name_of
