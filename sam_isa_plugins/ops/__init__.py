@@ -1,0 +1,14 @@
+"""Attention as functions of tensors: a readable reference, and fast paths that equal it."""
+
+from .attention import inhibited_attention, softmax_attention
+from .bias import Bias, GridBias
+from .reference import attention_scores, attention_weights
+
+__all__ = [
+    "Bias",
+    "GridBias",
+    "attention_scores",
+    "attention_weights",
+    "inhibited_attention",
+    "softmax_attention",
+]
