@@ -1,0 +1,38 @@
+"""mmdet and mmseg don't import without mmcv's compiled extension, which has no wheels for a current PyTorch.
+
+Where `mmcv._ext` is missing, a module of that name serves the common ops from torchvision and PyTorch.
+"""
+
+import importlib.util
+import sys
+from collections.abc import Callable
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any, NoReturn
+
+from sam_isa_plugins.compat.mmcv_ops_served import SERVED
+
+EXTENSION = "mmcv._ext"
+
+
+class _StandIn(ModuleType):
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if name.startswith("__"):
+            raise AttributeError(name)
+
+        # mmcv looks up all of its ops at import, so only a call may fail.
+        def refuse(*args: Any, **kwargs: Any) -> NoReturn:
+            raise NotImplementedError(
+                f"the op '{name}' needs compiled mmcv: run `pip uninstall mmcv-lite`, then `mim install mmcv`"
+            )
+
+        return SERVED.get(name, refuse)
+
+
+def apply() -> None:
+    if importlib.util.find_spec(EXTENSION) is not None:
+        return
+    stand_in = _StandIn(EXTENSION)
+    # Without a loader, mmengine's `mmcv_full_available()` rightly stays false.
+    stand_in.__spec__ = ModuleSpec(EXTENSION, loader=None)
+    sys.modules[EXTENSION] = stand_in
