@@ -1,0 +1,1 @@
+"""Backbones and their weights. Importing this registers them in mmengine's root registry."""

@@ -1,0 +1,124 @@
+"""The attention slot: how one layer turns queries, keys and values into an output.
+
+A rule works on (batch, heads, tokens, width). `forward` gives the output; `weights` gives the matrix that
+multiplies the values, for whichever query rows it is handed.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ..errors import InputError
+from ..ops import GridBias, attention_weights, inhibited_attention, softmax_attention
+
+Bias = Tensor | GridBias | None
+RuleConfig = str | Mapping[str, Any]
+
+
+class SoftmaxRule(nn.Module):
+    def forward(
+        self,
+        q: Tensor,
+        k: Tensor,
+        v: Tensor,
+        *,
+        bias: Bias = None,
+        mask: Tensor | None = None,
+        dropout_p: float = 0.0,
+    ) -> Tensor:
+        return softmax_attention(q, k, v, bias=bias, mask=mask, dropout_p=dropout_p)
+
+    def weights(self, q: Tensor, k: Tensor, *, bias: Bias = None, mask: Tensor | None = None) -> Tensor:
+        return attention_weights(q, k, bias=bias, mask=mask)
+
+
+class InhibitedRule(nn.Module):
+    """ReLU(softmax(S) − α·softmax(−S)), with one learned α for the layer or one for each head."""
+
+    def __init__(
+        self, heads: int, *, alpha: float = 1.0, per_head: bool = False, rectify: bool = True
+    ) -> None:
+        super().__init__()
+        self.alpha = nn.Parameter(torch.full((heads if per_head else 1,), float(alpha)))
+        self.rectify = rectify
+
+    def forward(
+        self,
+        q: Tensor,
+        k: Tensor,
+        v: Tensor,
+        *,
+        bias: Bias = None,
+        mask: Tensor | None = None,
+        dropout_p: float = 0.0,
+    ) -> Tensor:
+        return inhibited_attention(
+            q, k, v, self.alpha, rectify=self.rectify, bias=bias, mask=mask, dropout_p=dropout_p
+        )
+
+    def weights(self, q: Tensor, k: Tensor, *, bias: Bias = None, mask: Tensor | None = None) -> Tensor:
+        return attention_weights(q, k, self.alpha, rectify=self.rectify, bias=bias, mask=mask)
+
+
+class DifferentialRule(nn.Module):
+    """softmax(S₁) − λ·softmax(S₂) over the two halves of each head (Ye et al., arXiv:2410.05258)."""
+
+    def __init__(self, head_width: int, block_index: int) -> None:
+        super().__init__()
+        self.lambda_start = 0.8 - 0.6 * math.exp(-0.3 * block_index)
+        self.lambda_q1, self.lambda_k1, self.lambda_q2, self.lambda_k2 = (
+            nn.Parameter(0.1 * torch.randn(head_width // 2)) for _ in range(4)
+        )
+        self.norm_weight = nn.Parameter(torch.ones(head_width))
+
+    def strength(self) -> Tensor:
+        first = (self.lambda_q1 * self.lambda_k1).sum().exp()
+        second = (self.lambda_q2 * self.lambda_k2).sum().exp()
+        return first - second + self.lambda_start
+
+    def forward(
+        self,
+        q: Tensor,
+        k: Tensor,
+        v: Tensor,
+        *,
+        bias: Bias = None,
+        mask: Tensor | None = None,
+        dropout_p: float = 0.0,
+    ) -> Tensor:
+        first, second = (
+            softmax_attention(q_half, k_half, v, bias=bias, mask=mask, dropout_p=dropout_p)
+            for q_half, k_half in zip(q.chunk(2, -1), k.chunk(2, -1), strict=True)
+        )
+        # In at least float32: the squares overflow half precision.
+        output = (first - self.strength() * second).to(torch.promote_types(v.dtype, torch.float32))
+        normalised = output * torch.rsqrt(output.square().mean(-1, keepdim=True) + 1e-5)
+        return (normalised * self.norm_weight * (1 - self.lambda_start)).to(v.dtype)
+
+    def weights(self, q: Tensor, k: Tensor, *, bias: Bias = None, mask: Tensor | None = None) -> Tensor:
+        first, second = (
+            attention_weights(q_half, k_half, bias=bias, mask=mask)
+            for q_half, k_half in zip(q.chunk(2, -1), k.chunk(2, -1), strict=True)
+        )
+        return first - self.strength() * second
+
+
+Rule = SoftmaxRule | InhibitedRule | DifferentialRule
+
+
+def build_rule(config: RuleConfig, *, heads: int, head_width: int, block_index: int) -> Rule:
+    """From a name, or from a name with options such as `dict(rule="inhibited", per_head=True)`."""
+    options: dict[str, Any] = {"rule": config} if isinstance(config, str) else dict(config)
+    match options.pop("rule", None):
+        case "softmax":
+            return SoftmaxRule(**options)
+        case "inhibited":
+            return InhibitedRule(heads, **options)
+        case "differential":
+            return DifferentialRule(head_width, block_index, **options)
+    raise InputError(
+        f"attention={config!r}: choose 'softmax', 'inhibited' or 'differential', or dict(rule=NAME, ...)"
+    )

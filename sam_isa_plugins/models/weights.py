@@ -1,0 +1,99 @@
+"""Finds and reads weights that are named by a file, a folder, a URL or `hf://OWNER/NAME`."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from huggingface_hub import hf_hub_download
+from torch import Tensor
+
+from ..compat.checkpoint_loading import download
+from ..compat.safe_unpickling import load_file
+from ..errors import InputError
+
+Source = str | os.PathLike[str]
+HUB_FILE = "model.safetensors"
+
+
+def locate_weights(source: Source) -> Path:
+    """The local file that `source` names, downloaded into the cache where need be."""
+    name = os.fspath(source)
+    if name.startswith("hf://"):
+        return _from_hub(name.removeprefix("hf://"))
+    if name.startswith(("http://", "https://")):
+        return download(name)
+    path = Path(name).expanduser()
+    return _in_folder(path) if path.is_dir() else path
+
+
+def read_weights(source: Source) -> dict[str, Tensor]:
+    """The tensors of `source` by name, out of the wrapper that training code puts around them."""
+    content = load_file(locate_weights(source))
+    for wrapper in ("state_dict", "model"):
+        if isinstance(content.get(wrapper), Mapping):
+            content = content[wrapper]
+    return {key.removeprefix("module."): value for key, value in content.items() if isinstance(value, Tensor)}
+
+
+def rename_keys(tensors: Mapping[str, Tensor], rules: Sequence[tuple[str, str]]) -> dict[str, Tensor]:
+    """Applies each (pattern, replacement) in turn to every key."""
+    renamed = {}
+    for key, tensor in tensors.items():
+        for pattern, replacement in rules:
+            key = re.sub(pattern, replacement, key)
+        renamed[key] = tensor
+    return renamed
+
+
+def with_prefix(tensors: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    """The tensors whose names start with `prefix`, without it."""
+    return {key.removeprefix(prefix): tensor for key, tensor in tensors.items() if key.startswith(prefix)}
+
+
+def require_match(
+    found: Mapping[str, Tensor], expected: Mapping[str, Tensor], *, source: Source, model: str
+) -> None:
+    """Raises unless names and shapes are the same. mmengine would only warn, and go on with random weights."""
+    reshaped = [key for key in expected if key in found and found[key].shape != expected[key].shape]
+    faults = {
+        "of another shape": [
+            f"{key} is {list(found[key].shape)}, not {list(expected[key].shape)}" for key in reshaped
+        ],
+        "missing": [key for key in expected if key not in found],
+        "left over": [key for key in found if key not in expected],
+    }
+    if any(faults.values()):
+        summary = "; ".join(f"{len(keys)} {fault} ({_first(keys)})" for fault, keys in faults.items() if keys)
+        raise InputError(f"{source} does not fit {model}. Tensors: {summary}")
+
+
+def _first(items: Iterable[str]) -> str:
+    first, *rest = items
+    return f"{first}, ..." if rest else first
+
+
+def _from_hub(name: str) -> Path:
+    parts = name.strip("/").split("/")
+    repository, filename = "/".join(parts[:2]), "/".join(parts[2:]) or HUB_FILE
+    try:
+        return Path(hf_hub_download(repository, filename))
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"hf://{name} is not in the cache and can't be downloaded ({type(error).__name__}). Download "
+            f"https://huggingface.co/{repository}/resolve/main/{filename} into a folder, and name that folder instead"
+        ) from error
+
+
+def _in_folder(folder: Path) -> Path:
+    if (folder / HUB_FILE).is_file():
+        return folder / HUB_FILE
+    files = sorted(
+        path
+        for path in folder.iterdir()
+        if path.suffix.lower() in (".safetensors", ".pth", ".pt", ".bin") and not path.name.startswith(".")
+    )
+    if len(files) != 1:
+        found = ", ".join(path.name for path in files) or "none"
+        raise InputError(f"{folder} must hold one weights file, or one called {HUB_FILE}; found: {found}")
+    return files[0]
