@@ -3,3 +3,11 @@
 
 class InputError(ValueError):
     """A file, folder or setting is unusable; the message names it and the cause."""
+
+
+class MissingDependencyError(ImportError):
+    """A package or library is absent; the message gives the command that installs it."""
+
+
+class DivergedError(FloatingPointError):
+    """Training produced a loss or weights that are not finite."""

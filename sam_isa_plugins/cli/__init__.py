@@ -1,0 +1,1 @@
+"""The `sam-isa` command: one module for each subcommand."""

@@ -1,0 +1,54 @@
+"""SAM-Adapter and Inhibited Self-Attention for OpenMMLab."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from .. import __version__, compat
+from ..compat.requirements import require
+from ..errors import DivergedError, InputError, MissingDependencyError
+
+# Only the chosen command's module is imported: a toolbox takes seconds to load, and may be absent.
+COMMANDS = {
+    "finetune": "fine-tune SAM on a folder of images and masks",
+    "predict": "write masks, probability maps and overlays for images",
+    "score": "score any model's maps against masks",
+    "train": "train an mm config",
+    "test": "test an mm config",
+    "attention": "draw a model's attention over images",
+    "robustness": "run the robustness benchmarks",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(prog="sam-isa", description=__doc__)
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    parsers = {name: commands.add_parser(name, help=summary) for name, summary in COMMANDS.items()}
+    name = parser.parse_args(arguments[:1]).command
+    try:
+        if name == "score":
+            require("cv2")
+        else:
+            compat.apply()
+        command = import_module(f"{__package__}.{name}")
+        parsers[name].description = command.__doc__
+        command.add_arguments(parsers[name])
+        return command.run(parsers[name].parse_intermixed_args(arguments[1:]))
+    except (InputError, MissingDependencyError) as error:
+        return _fail(name, error, status=2)
+    except (DivergedError, OSError) as error:
+        return _fail(name, error, status=1)
+    except KeyboardInterrupt:
+        return 130
+
+
+def _fail(command: str, error: Exception, status: int) -> int:
+    # An error from a data loader's worker arrives with that worker's traceback in front.
+    message = str(error)
+    if message.startswith("Caught "):
+        message = message.strip().splitlines()[-1].partition(": ")[2]
+    print(f"sam-isa {command}: {message}", file=sys.stderr)
+    return status

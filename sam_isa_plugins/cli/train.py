@@ -1,0 +1,42 @@
+"""Train a config of mmseg, mmdet or mmpretrain."""
+
+import argparse
+
+from ..engine import build_runner
+from ..engine.runner import enable_mixed_precision, resume_from
+from ..errors import InputError
+from .config_options import add_config_arguments, config_from
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config_arguments(parser)
+    parser.add_argument(
+        "--resume",
+        nargs="?",
+        const="auto",
+        metavar="CHECKPOINT",
+        help="continue from a checkpoint, by default the latest in the work directory",
+    )
+    parser.add_argument("--amp", action="store_true", help="train in mixed precision")
+    parser.add_argument(
+        "--auto-scale-lr", action="store_true", help="scale the learning rate with the batch size"
+    )
+    parser.add_argument("--no-validate", action="store_true", help="don't validate during training")
+
+
+def run(args: argparse.Namespace) -> int:
+    cfg = config_from(args)
+    if args.amp:
+        enable_mixed_precision(cfg)
+    if args.auto_scale_lr:
+        if "base_batch_size" not in (cfg.get("auto_scale_lr") or {}):
+            raise InputError(
+                f"{args.config} has no auto_scale_lr.base_batch_size, which --auto-scale-lr needs"
+            )
+        cfg.auto_scale_lr.enable = True
+    if args.no_validate:
+        cfg.val_cfg = cfg.val_dataloader = cfg.val_evaluator = None
+    if args.resume:
+        resume_from(cfg, None if args.resume == "auto" else args.resume)
+    build_runner(cfg).train()
+    return 0

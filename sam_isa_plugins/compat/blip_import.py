@@ -1,0 +1,19 @@
+"""Beside a current `transformers`, importing mmpretrain's models dies in BLIP. Leave its multimodal models out."""
+
+from importlib import import_module
+
+from mmpretrain.utils import dependency
+
+
+def apply() -> None:
+    if dependency.WITH_MULTIMODAL and not _transformers_serves_blip():
+        dependency.WITH_MULTIMODAL = False
+
+
+def _transformers_serves_blip() -> bool:
+    try:
+        utilities = import_module("transformers.modeling_utils")
+    except ImportError:
+        return False
+    needed = ("apply_chunking_to_forward", "find_pruneable_heads_and_indices", "prune_linear_layer")
+    return all(hasattr(utilities, name) for name in needed)

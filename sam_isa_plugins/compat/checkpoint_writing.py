@@ -1,0 +1,89 @@
+"""mmengine deletes the old checkpoint, then writes the new one in place: a kill or a full disk loses both.
+
+Here a file appears whole or not at all, and the old one goes only after that.
+"""
+
+import io
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from pathlib import Path
+from typing import IO, Any
+
+import torch
+from mmengine.fileio import LocalBackend
+from mmengine.hooks import CheckpointHook, checkpoint_hook
+from mmengine.runner import runner
+
+
+@contextmanager
+def open_atomically(file: str | os.PathLike[str], mode: str) -> Iterator[IO[Any]]:
+    """Like `open` for writing, but `file` changes only once everything is on the disk."""
+    path = Path(file)
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open(mode) as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+class _DeferredRemoval(LocalBackend):
+    def __init__(self) -> None:
+        self.doomed: list[Path] = []
+
+    def remove(self, filepath: str | Path) -> None:
+        self.doomed.append(Path(filepath))
+
+    def rmtree(self, dir_path: str | Path) -> None:
+        """The runner writes no checkpoint as a folder, so a folder is not ours to delete."""
+
+
+def _removing_last(save: Callable[..., None]) -> Callable[..., None]:
+    @wraps(save)
+    def save_then_remove(hook: CheckpointHook, *args: Any, **kwargs: Any) -> None:
+        backend = hook.file_backend
+        if type(backend) is not LocalBackend:
+            save(hook, *args, **kwargs)
+            return
+        hook.file_backend = removal = _DeferredRemoval()
+        try:
+            save(hook, *args, **kwargs)
+        finally:
+            hook.file_backend = backend
+        just_written = {
+            getattr(hook, "best_ckpt_path", None),
+            *getattr(hook, "best_ckpt_path_dict", {}).values(),
+        }
+        for path in removal.doomed:
+            # After a resume the "previous best" is whatever path the checkpoint names, maybe another run's.
+            if str(path) not in just_written and path.resolve().is_relative_to(Path(hook.out_dir).resolve()):
+                path.unlink(missing_ok=True)
+
+    return save_then_remove
+
+
+def apply() -> None:
+    stock_save = runner.save_checkpoint
+
+    def save_checkpoint(checkpoint: dict[str, Any], filename: str, **options: Any) -> None:
+        if "://" in filename:  # An object store's upload is whole or absent already.
+            stock_save(checkpoint, filename, **options)
+            return
+        # Through memory, because torch.save hides a full disk behind an error of its own.
+        content = io.BytesIO()
+        torch.save(checkpoint, content)
+        Path(filename).parent.mkdir(parents=True, exist_ok=True)
+        with open_atomically(filename, "wb") as file:
+            file.write(content.getbuffer())
+
+    runner.save_checkpoint = save_checkpoint
+    checkpoint_hook.open = open_atomically  # That module opens one file: `last_checkpoint`, to write it.
+    CheckpointHook._save_checkpoint_with_step = _removing_last(CheckpointHook._save_checkpoint_with_step)
+    CheckpointHook._save_best_checkpoint = _removing_last(CheckpointHook._save_best_checkpoint)

@@ -1,0 +1,34 @@
+"""Makes a resumed run equal to one that was never interrupted."""
+
+import random
+
+import numpy as np
+import torch
+from mmengine.dataset import worker_init_fn
+from mmengine.hooks import Hook
+from mmengine.registry import HOOKS
+from mmengine.runner import Runner
+
+
+@HOOKS.register_module()
+class EpochSeedHook(Hook):
+    """Draws an epoch's randomness from (seed, epoch, rank) alone, so that no earlier epoch matters to it."""
+
+    priority = "HIGH"
+
+    def before_train_epoch(self, runner: Runner) -> None:
+        seed = int(np.random.SeedSequence([runner.seed, runner.epoch, runner.rank]).generate_state(1)[0])
+        random.seed(seed)
+        np.random.seed(seed)
+        torch.manual_seed(seed)
+
+        loader = runner.train_dataloader
+        # mmengine gives workers the same seeds in every epoch. PyTorch's default derives them from the seed above.
+        if getattr(loader.worker_init_fn, "func", None) is worker_init_fn:
+            loader.worker_init_fn = None
+        loader._iterator = None  # Persistent workers would carry their state over.
+
+        # The sampler was built before a resume restored the run's seed. All ranks must agree on its order.
+        sampler = getattr(loader.batch_sampler, "sampler", loader.sampler)
+        if hasattr(sampler, "seed") and not runner.cfg.get("randomness", {}).get("diff_rank_seed"):
+            sampler.seed = runner.seed

@@ -1,0 +1,77 @@
+"""Builds mmengine's runner for a config of any toolbox, and trains or tests with it."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine.config import Config
+from mmengine.model import is_model_wrapper
+from mmengine.registry import RUNNERS
+from mmengine.runner import Runner, find_latest_checkpoint
+
+from ..errors import InputError
+
+
+def build_runner(cfg: Config) -> Runner:
+    cfg.work_dir = str(work_dir_of(cfg))
+    # Here as well as in the shipped configs, so that a stock recipe gets them too.
+    hooks = cfg.setdefault("default_hooks", {})
+    hooks.setdefault("epoch_seed", {"type": "EpochSeedHook"})
+    hooks.setdefault("divergence", {"type": "DivergenceHook"})
+    return RUNNERS.build(cfg) if "runner_type" in cfg else Runner.from_cfg(cfg)
+
+
+def work_dir_of(cfg: Config) -> Path:
+    return Path(cfg.get("work_dir") or Path("work_dirs") / Path(cfg.filename).stem)
+
+
+def resume_from(cfg: Config, checkpoint: str | None = None) -> None:
+    """Continues from `checkpoint` or the work directory's latest. Without either, the run starts as configured."""
+    if checkpoint is None and (latest := find_latest_checkpoint(str(work_dir_of(cfg)))):
+        # The pointer is an absolute path, which is stale once the folder has been moved or copied.
+        beside_pointer = work_dir_of(cfg) / Path(latest).name
+        checkpoint = str(beside_pointer) if beside_pointer.is_file() else latest
+    cfg.resume = checkpoint is not None
+    if cfg.resume:
+        cfg.load_from = checkpoint
+
+
+def enable_mixed_precision(cfg: Config) -> None:
+    """bfloat16, which can't overflow, except on GPUs before Ampere, which only emulate it."""
+    wrapper = cfg.optim_wrapper.get("type", "OptimWrapper")
+    if wrapper not in ("OptimWrapper", "AmpOptimWrapper"):
+        raise InputError(f"--amp can't replace the config's optimiser wrapper, {wrapper}")
+    cfg.optim_wrapper.type = "AmpOptimWrapper"
+    cfg.optim_wrapper.setdefault("dtype", "float16" if has_gpu_before_ampere() else "bfloat16")
+
+
+def has_gpu_before_ampere() -> bool:
+    return torch.cuda.is_available() and torch.cuda.get_device_capability() < (8, 0)
+
+
+def evaluate(cfg: Config) -> dict[str, Any]:
+    """Tests `cfg.load_from` or, without one, the pretrained weights that the config names for the whole model."""
+    if not cfg.get("load_from") and not is_pretrained(cfg.model):
+        raise InputError(
+            f"{cfg.filename} names no pretrained weights for the whole model: give a checkpoint to test"
+        )
+    cfg.resume = False
+    runner = build_runner(cfg)
+    if not cfg.get("load_from"):
+        (runner.model.module if is_model_wrapper(runner.model) else runner.model).init_weights()
+    return runner.test()
+
+
+def is_pretrained(model: dict[str, Any]) -> bool:
+    model = model.get("module", model)  # The model inside test-time augmentation.
+    return _starts_pretrained(model) or all(
+        _starts_pretrained(model.get(part)) for part in ("backbone", "head")
+    )
+
+
+def _starts_pretrained(part: dict[str, Any] | None) -> bool:
+    init_cfg = (part or {}).get("init_cfg") or []
+    return any(
+        entry.get("type") == "Pretrained"
+        for entry in (init_cfg if isinstance(init_cfg, list) else [init_cfg])
+    )
