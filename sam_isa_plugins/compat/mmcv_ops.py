@@ -10,7 +10,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, NoReturn
 
-from sam_isa_plugins.compat.mmcv_ops_served import SERVED
+from .mmcv_ops_served import SERVED
 
 EXTENSION = "mmcv._ext"
 
@@ -36,3 +36,9 @@ def apply() -> None:
     # Without a loader, mmengine's `mmcv_full_available()` rightly stays false.
     stand_in.__spec__ = ModuleSpec(EXTENSION, loader=None)
     sys.modules[EXTENSION] = stand_in
+
+    # If this module came first, as it does with mmpretrain, it went on without a name that mmdet imports from it.
+    from mmcv.cnn.bricks import transformer
+    from mmcv.ops import MultiScaleDeformableAttention
+
+    transformer.MultiScaleDeformableAttention = MultiScaleDeformableAttention

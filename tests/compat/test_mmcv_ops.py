@@ -3,6 +3,7 @@
 import importlib
 import itertools
 import math
+import subprocess
 import sys
 
 import pytest
@@ -149,3 +150,14 @@ def test_the_environment_report_works_and_claims_no_compiled_ops(served):
 
     assert collect_env()["MMCV Compiler"] == "n/a"
     assert not mmcv_full_available()
+
+
+def test_mmdet_imports_even_if_mmcv_was_used_before():
+    script = (
+        "import mmcv.cnn.bricks.transformer\n"
+        "from sam_isa_plugins.compat import mmcv_ops\n"
+        "mmcv_ops.apply()\n"
+        "import mmdet.models.layers"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
