@@ -1,0 +1,34 @@
+"""Reading images and masks as people save them, and pairing them in folders."""
+
+from sam_isa_plugins.io.classes import BINARY, IGNORE, MaskClasses, save_labels
+from sam_isa_plugins.io.decode import MAX_PIXELS, read_header
+from sam_isa_plugins.io.images import list_images, read_image, to_rgb
+from sam_isa_plugins.io.layouts import Layout, find_layout, find_pairs
+from sam_isa_plugins.io.masks import read_labels, read_map, read_mask, read_mask_and_valid
+from sam_isa_plugins.io.pairs import Pair, check_shapes, pair_folders
+from sam_isa_plugins.io.survey import Survey, discover_classes, survey
+
+__all__ = [
+    "BINARY",
+    "IGNORE",
+    "MAX_PIXELS",
+    "Layout",
+    "MaskClasses",
+    "Pair",
+    "Survey",
+    "check_shapes",
+    "discover_classes",
+    "find_layout",
+    "find_pairs",
+    "list_images",
+    "pair_folders",
+    "read_header",
+    "read_image",
+    "read_labels",
+    "read_map",
+    "read_mask",
+    "read_mask_and_valid",
+    "save_labels",
+    "survey",
+    "to_rgb",
+]

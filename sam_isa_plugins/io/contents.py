@@ -1,0 +1,113 @@
+"""Which of one mask's values were painted, and which are soft edges or compression noise."""
+
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from sam_isa_plugins.io.codes import COLOUR, MANY_VALUES, WHITES, CodedMask, colour_of, count_codes
+
+# Noise moves a value by less than this, and grey levels below it are too dark to be anything but indices.
+NOISE = 32
+
+
+@dataclass(frozen=True)
+class Contents:
+    sure: dict[int, int]  # pixels of each code that is a class
+    unsure: dict[int, int] = field(default_factory=dict)  # and of each that may be one
+    soft: bool = False  # whether there are further values, which are none
+
+
+def find_contents(mask: CodedMask) -> Contents:
+    counts = mask.counts
+    if mask.lossy:
+        return _dark_regions(mask) if max(counts) < NOISE else _plateaus(mask)
+    if len(counts) <= 2:
+        return Contents(counts)
+    if max(counts) < NOISE and _is_speckle(mask.codes):
+        return Contents({0: mask.codes.size}, soft=True)
+    indexed = are_indices([code for code in counts if code not in WHITES])
+    if len(counts) > 255 or (len(counts) > MANY_VALUES and not indexed):
+        return _plateaus(mask)
+    ramps = _ramps(mask)
+    if ramps and not (indexed and len(ramps) < MANY_VALUES / 2):
+        return _plateaus(mask)
+    return Contents({code: count for code, count in counts.items() if code not in ramps}, unsure=ramps)
+
+
+def are_indices(codes: list[int]) -> bool:
+    """Small numbers, or a run of numbers with few gaps that stops short of white."""
+    top = max(codes, default=0)
+    return top < NOISE or (top < 255 - NOISE and len(codes) > 0.75 * top)
+
+
+def distance(first: int, second: int) -> int:
+    return max(abs(a - b) for a, b in zip(colour_of(first), colour_of(second), strict=True))
+
+
+def on_slope(shades: np.ndarray, step: int) -> np.ndarray:
+    """Where a pixel lies between a darker and a lighter neighbour, by over `step`, in some channel."""
+    lowest, highest = _extremes(shades, 3)
+    return np.atleast_3d(np.minimum(shades - lowest, highest - shades) > step).any(axis=2)
+
+
+def inside(region: np.ndarray, width: int) -> np.ndarray:
+    return cv2.erode(region.view(np.uint8), np.ones((width, width), np.uint8)).view(bool)
+
+
+def _extremes(plane: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+    window = np.ones((width, width), np.uint8)
+    return cv2.erode(plane, window), cv2.dilate(plane, window)
+
+
+def _is_speckle(levels: np.ndarray) -> bool:
+    """In noise, unlike in regions and lines, many neighbours differ without either being 0."""
+    left, right = levels[:, :-1], levels[:, 1:]
+    changes = np.count_nonzero((left != right) & (left > 0) & (right > 0))
+    return changes > max(0.3 * np.count_nonzero(levels), 64)
+
+
+def _ramps(mask: CodedMask) -> dict[int, int]:
+    """The values that fill no area and lie mostly between others. A thin line is darker or lighter than both."""
+    totals = np.array(list(mask.counts.values()))
+    lowest, highest = _extremes(mask.ranks.astype(np.uint8), 3)
+    filling = np.bincount(mask.ranks[lowest == highest], minlength=len(totals))
+    shades = mask.shades if max(mask.counts) >= COLOUR else mask.codes
+    sloping = np.bincount(mask.ranks[on_slope(shades, 0)], minlength=len(totals))
+    is_ramp = (filling < 0.1 * totals) & (sloping > 0.5 * totals)
+    return {code: count for (code, count), ramp in zip(mask.counts.items(), is_ramp, strict=True) if ramp}
+
+
+def _plateaus(mask: CodedMask) -> Contents:
+    """Among shades, a class is an even area in which one value stands out."""
+    lowest, highest = _extremes(mask.shades, 5)
+    even = np.atleast_3d(highest - lowest <= NOISE // 2).all(axis=2)
+    if not even.any():
+        return Contents({}, soft=True)
+    counts = count_codes(mask.codes[even])
+    codes, pixels = np.array(list(counts)), np.array(list(counts.values()))
+    colours = np.array([colour_of(code) for code in counts])
+    sure, unsure = {}, {}
+    while len(codes) and len(sure) + len(unsure) <= MANY_VALUES:
+        peak = pixels.argmax()
+        near = np.abs(colours - colours[peak]).max(axis=1) < NOISE
+        code, area = int(codes[peak]), int(pixels[near].sum())
+        if area >= 64 and pixels[peak] >= 0.3 * area:
+            sure[code] = area
+        elif area >= max(64, 0.002 * mask.codes.size):
+            unsure[code] = area
+        codes, pixels, colours = codes[~near], pixels[~near], colours[~near]
+    return Contents(sure, unsure, soft=True)
+
+
+def _dark_regions(mask: CodedMask) -> Contents:
+    """A nearly black JPEG is empty, unless it has regions far larger than JPEG's blocks: then it holds indices."""
+    regions = {
+        code: count
+        for code, count in mask.counts.items()
+        if np.count_nonzero(inside(mask.codes == code, 9)) >= 0.3 * count
+    }
+    if regions.pop(0, None) is None or not regions:
+        return Contents({0: mask.codes.size}, soft=True)
+    largest = max(regions, key=regions.__getitem__)
+    return Contents({0: mask.counts[0], largest: regions.pop(largest)}, unsure=regions)

@@ -1,0 +1,190 @@
+"""Masks as class indices or as grey levels, and probability maps."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from sam_isa_plugins.errors import InputError
+from sam_isa_plugins.io.classes import BINARY, IGNORE, MaskClasses
+from sam_isa_plugins.io.codes import (
+    COLOUR,
+    WHITES,
+    CodedMask,
+    code_of,
+    colour_of,
+    describe,
+    read_codes,
+    without_alpha,
+)
+from sam_isa_plugins.io.contents import NOISE, are_indices, distance, find_contents, inside, on_slope
+from sam_isa_plugins.io.decode import decode
+
+# A mask that reaches this level is taken as it is, as the field's scoring kits take it.
+_BRIGHT = 192
+
+
+def read_labels(path: str | Path, classes: MaskClasses = BINARY) -> np.ndarray:
+    """Returns class indices, uint8 (H, W), with IGNORE where the mask leaves a pixel unlabelled."""
+    if len(classes) > 2:
+        return _several_classes(read_codes(path), classes)
+    grey, valid = read_mask_and_valid(path, classes)
+    labels = (grey > 128).view(np.uint8)
+    if valid is not None:
+        labels[~valid] = IGNORE
+    return labels
+
+
+def read_mask(path: str | Path, classes: MaskClasses = BINARY) -> np.ndarray:
+    """Returns the foreground as uint8 (H, W) from 0 to 255, with its soft edges. Ignored pixels are 0."""
+    return read_mask_and_valid(path, classes)[0]
+
+
+def read_mask_and_valid(path: str | Path, classes: MaskClasses = BINARY) -> tuple[np.ndarray, np.ndarray | None]:
+    """`read_mask`, and the pixels that count: None where all do."""
+    mask = read_codes(path)
+    if len(classes) > 2:
+        return _split(_several_classes(mask, classes))
+    known = _known_codes(mask, classes)
+    if known.keys() >= mask.counts.keys() and not mask.lossy:
+        return _split(_translate(mask, known))
+    background = code_of((classes.palette or classes.values)[0])
+    if distance(background, 0) >= NOISE:
+        return _stretch(_contrast(mask, np.array(colour_of(background)))), None
+    void = _void_code(mask)
+    if void is not None:
+        return _split(_translate(mask, {code: int(code != 0) for code in mask.counts} | {void: IGNORE}))
+    return _foreground(mask), None
+
+
+def read_map(path: str | Path) -> np.ndarray:
+    """Returns a probability map as uint8 (H, W), where 255 is 1."""
+    raster = decode(path)
+    pixels = without_alpha(raster.pixels if raster.palette is None else raster.palette[raster.pixels])
+    if pixels.dtype != np.uint8:
+        low, high = float(pixels.min()), float(pixels.max())
+        one = 65535 if pixels.dtype.kind in "iu" else 1
+        if not 0 <= low <= high <= one:
+            raise InputError(f"{path}: a probability map lies in 0 to {one}, but this spans {low:g} to {high:g}")
+        pixels = np.rint(pixels.astype(np.float64) * (255 / one)).astype(np.uint8)
+    return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if pixels.ndim == 3 else np.array(pixels)
+
+
+def _known_codes(mask: CodedMask, classes: MaskClasses) -> dict[int, int]:
+    known = {}
+    if classes.ignore:
+        known = dict.fromkeys([*WHITES, *(code for code, i in mask.indices.items() if i == IGNORE)], IGNORE)
+    known |= {code_of(value): label for label, value in enumerate(classes.values)}
+    if classes.palette is not None and mask.form != "uint8()False":
+        known |= {code_of(colour): label for label, colour in enumerate(classes.palette)}
+    return known
+
+
+def _translate(mask: CodedMask, labels: dict[int, int]) -> np.ndarray:
+    return mask.look_up(np.array([labels[code] for code in mask.counts], np.uint8))
+
+
+def _split(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+    valid = labels != IGNORE
+    return ((labels > 0) & valid).view(np.uint8) * np.uint8(255), None if valid.all() else valid
+
+
+def _void_code(mask: CodedMask) -> int | None:
+    """The code that a mask, taken alone, shows to mean "ignore": 255 beside small indices."""
+    numbers = mask.indices or {code: code for code in mask.counts}
+    voids = [code for code, number in numbers.items() if number in WHITES]
+    others = [number for number in numbers.values() if number not in WHITES]
+    if mask.lossy or len(voids) != 1 or not any(others):
+        return None
+    if mask.indices and max(numbers) >= COLOUR:
+        return voids[0] if len(others) > 1 and numbers.get(0) == 0 and are_indices(others) else None
+    # CVC-ClinicDB's masks have a frame of level 11 around a white polyp.
+    return voids[0] if max(code for code in numbers if code != voids[0]) in range(1, 8) else None
+
+
+def _foreground(mask: CodedMask) -> np.ndarray:
+    """Black is background, and whatever else was painted is foreground."""
+    top = max(mask.counts)
+    if _BRIGHT <= top <= 255:
+        return np.array(mask.shades)
+    contents = find_contents(mask)
+    if not contents.soft:
+        if mask.lossy:
+            lowest = min(contents.sure.keys() - {0} | contents.unsure.keys())
+            return (mask.codes >= lowest / 2).view(np.uint8) * np.uint8(255)
+        background = _background_code(mask)
+        return mask.look_up(np.array([255 * (code != background) for code in mask.counts], np.uint8))
+    if top < NOISE and contents.sure.keys() <= {0}:
+        return np.zeros(mask.codes.shape, np.uint8)
+    if top < COLOUR:
+        return _stretch(mask.shades)
+    strength = _contrast(mask, np.zeros(3, int))
+    if strength.min() >= NOISE and len(contents.sure) > 1:
+        strength = _contrast(mask, np.array(colour_of(_background_code(mask))))
+    # Of several colours, the darkest must still come out as foreground.
+    peaks = [peak for code in contents.sure if (peak := int(strength[mask.codes == code][0])) >= NOISE]
+    return _stretch(strength, min(peaks, default=None)) if strength.max() >= NOISE else np.zeros_like(strength)
+
+
+def _background_code(mask: CodedMask) -> int:
+    darkest = min(mask.counts, key=lambda code: (max(colour_of(code)), code))
+    if len(mask.counts) == 1:
+        return darkest if mask.indices.get(darkest) == 0 and darkest >= COLOUR and _is_dark(darkest) else 0
+    if max(mask.counts) < COLOUR or _is_dark(darkest):
+        return darkest
+    border = np.concatenate([mask.codes[[0, -1]].ravel(), mask.codes[:, [0, -1]].ravel()])
+    codes, counts = np.unique(border, return_counts=True)
+    return int(codes[counts.argmax()])
+
+
+def _is_dark(code: int) -> bool:
+    return distance(code, 0) < NOISE
+
+
+def _contrast(mask: CodedMask, colour: np.ndarray) -> np.ndarray:
+    colours = np.array([colour_of(code) for code in mask.counts])
+    return mask.look_up(np.abs(colours - colour).max(axis=1).astype(np.uint8))
+
+
+def _stretch(grey: np.ndarray, peak: float | None = None) -> np.ndarray:
+    if grey.max() < 2:
+        return np.zeros_like(grey)
+    # The median, since JPEG overshoots at edges.
+    peak = peak or float(np.median(grey[grey > grey.max() // 2]))
+    return cv2.convertScaleAbs(grey, alpha=255 / peak)
+
+
+def _several_classes(mask: CodedMask, classes: MaskClasses) -> np.ndarray:
+    known = _known_codes(mask, classes)
+    if known.keys() >= mask.counts.keys():
+        return _translate(mask, known)
+    contents = find_contents(mask)
+    exact = not contents.soft and not mask.lossy
+    for code in contents.sure:
+        if code not in known and (exact or min(distance(code, other) for other in known) >= NOISE):
+            values = ", ".join(describe(code_of(value)) for value in classes.values)
+            raise InputError(f"{mask.path}: the value {describe(code)} is none of the classes ({values})")
+    return _nearest_classes(mask, known)
+
+
+def _nearest_classes(mask: CodedMask, known: dict[int, int]) -> np.ndarray:
+    """Gives each shade the nearest class, but on an edge only one of those that meet there.
+
+    Otherwise the edge between black and white would be a thin ring of the grey class.
+    """
+    deep = 255 < max(mask.counts) < COLOUR
+    present, targets = (
+        np.array([(code,) if deep else colour_of(code) for code in codes], np.float32) for codes in (mask.counts, known)
+    )
+    labels = np.array(list(known.values()), np.uint8)
+    costs = np.stack([np.linalg.norm(present - target, axis=1) for target in targets], axis=1)
+    nearest = mask.look_up(labels[costs.argmin(axis=1)])
+    far = mask.look_up((costs.min(axis=1) >= NOISE).view(np.uint8)).view(bool)
+    edge = far | on_slope(mask.shades, NOISE // 4 if mask.lossy else 0)
+    edge_costs = costs[mask.ranks[edge]]
+    for column, label in enumerate(labels):
+        core = inside((nearest == label) & ~edge, 2)
+        out_of_reach = inside(~core, 9)
+        edge_costs[out_of_reach[edge], column] += 2**17
+    nearest[edge] = labels[edge_costs.argmin(axis=1)]
+    return nearest
