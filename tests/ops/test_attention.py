@@ -233,3 +233,11 @@ def test_an_unknown_backend_is_an_error(monkeypatch):
     monkeypatch.setenv("SAM_ISA_ATTENTION", "flash")
     with pytest.raises(ValueError, match="SAM_ISA_ATTENTION must be one of"):
         attend(**random_call())
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@every_rule
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+def test_the_default_on_a_gpu(rule, dtype):
+    call = {**random_call(queries=196, grid=(14, 14), width=80, grid_bias=True), **rule}
+    assert_equals_formula(converted(call, "cuda", dtype), max(1e-4, 2 * torch.finfo(dtype).eps))
