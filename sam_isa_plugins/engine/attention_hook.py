@@ -1,0 +1,88 @@
+"""Gives each prediction its attention map, while an evaluation has a metric that asks for one."""
+
+import contextlib
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+from mmengine.evaluator import BaseMetric, Evaluator
+from mmengine.hooks import Hook
+from mmengine.model import is_model_wrapper
+from mmengine.runner import Runner
+from torch import nn
+
+from ..errors import InputError
+from ..models.attention_maps import AttentionMap, AttentionRecorder
+
+
+class AttentionMetric(BaseMetric):
+    """A metric whose samples carry attention maps. Naming it in an evaluator is all that it takes."""
+
+    def attention_of(self, sample: dict) -> AttentionMap:
+        if "attention_map" not in sample:
+            raise InputError(
+                f"{type(self).__name__} got predictions without attention maps; outside a runner, "
+                "make them within sam_isa_plugins.engine.attention_hook.attaching_attention(model)"
+            )
+        return AttentionMap(sample["attention_map"], sample["attention_stride"])
+
+
+def backbone_of(model: nn.Module) -> nn.Module:
+    backbone = getattr(model.module if is_model_wrapper(model) else model, "backbone", None)
+    if not isinstance(backbone, nn.Module):
+        raise InputError(f"attention is read from a model's one backbone, and a {type(model).__name__} has none")
+    return backbone
+
+
+@contextlib.contextmanager
+def attaching_attention(model: Any) -> Iterator[None]:
+    """Within this, the model's predictions have the fields `attention_map` and `attention_stride`."""
+    recorder = AttentionRecorder(backbone_of(model))
+
+    def attach(_: nn.Module, arguments: tuple, options: dict, predictions: Any) -> None:
+        attention = recorder.take()
+        if options.get("mode") != "predict":
+            return
+        whole_input = (arguments[0] if arguments else options["inputs"]).shape[-2:]
+        for index, sample in enumerate(predictions):
+            sample.attention_map, sample.attention_stride = attention.map(
+                index, sample.get("img_shape", whole_input)[:2]
+            )
+
+    unwrapped = model.module if is_model_wrapper(model) else model
+    with contextlib.closing(recorder), unwrapped.register_forward_hook(attach, with_kwargs=True):
+        yield
+
+
+class AttentionHook(Hook):
+    def __init__(self) -> None:
+        self._recording = contextlib.ExitStack()
+
+    def before_val(self, runner: Runner) -> None:
+        self._start(runner, runner.val_evaluator)
+
+    def before_test(self, runner: Runner) -> None:
+        self._start(runner, runner.test_evaluator)
+
+    def after_val(self, runner: Runner) -> None:
+        self._recording.close()
+
+    after_test = after_val
+
+    def _start(self, runner: Runner, evaluator: Evaluator) -> None:
+        self._recording.close()
+        if any(isinstance(metric, AttentionMetric) for metric in evaluator.metrics):
+            self._recording.enter_context(attaching_attention(runner.model))
+
+
+@functools.cache
+def add_attention_hook_to_runners() -> None:
+    """A metric never sees the model, so every runner, a toolbox's own too, gets the hook that links them."""
+    register_hooks = Runner.register_hooks
+
+    @functools.wraps(register_hooks)
+    def register_with_attention_hook(runner: Runner, *args: Any, **kwargs: Any) -> None:
+        register_hooks(runner, *args, **kwargs)
+        runner.register_hook(AttentionHook())
+
+    Runner.register_hooks = register_with_attention_hook

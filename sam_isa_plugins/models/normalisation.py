@@ -1,0 +1,94 @@
+"""The input normalisation that pretrained weights expect, and the one that a model gives them."""
+
+import ast
+import contextlib
+import json
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from huggingface_hub import hf_hub_download
+from torch import nn
+
+from ..compat.safe_unpickling import load_file
+from ..errors import InputError
+from .weights import HUB_FILE, Source, locate_weights
+
+# Where timm and transformers state it: the file, its section, and the keys of mean and deviation.
+_MODEL_CARDS = (
+    ("config.json", "pretrained_cfg", "mean", "std"),
+    ("preprocessor_config.json", None, "image_mean", "image_std"),
+)
+
+
+class Normalisation(NamedTuple):
+    """For each channel, on the scale of 0 to 255."""
+
+    mean: list[float]
+    std: list[float]
+
+    @classmethod
+    def of(cls, mean: Any, std: Any, scale: float = 1) -> "Normalisation":
+        channels = (np.broadcast_to(np.ravel(values).astype(float), 3) for values in (mean, std))
+        return cls(*((values * scale).round(3).tolist() for values in channels))
+
+    def __str__(self) -> str:
+        return f"mean={self.mean}, std={self.std}"
+
+
+def applied_normalisation(preprocessor: nn.Module) -> Normalisation | None:
+    """All three toolboxes' data preprocessors keep it in the same two buffers."""
+    buffers = dict(preprocessor.named_buffers())
+    if "mean" not in buffers or "std" not in buffers or buffers["mean"].numel() not in (1, 3):
+        return None
+    return Normalisation.of(buffers["mean"].tolist(), buffers["std"].tolist())
+
+
+def expected_normalisation(source: Source) -> Normalisation | None:
+    """From the model card beside the weights, or from the config inside an OpenMMLab checkpoint."""
+    weights = locate_weights(source)
+    if weights.name in (HUB_FILE, "pytorch_model.bin"):
+        for name, section, mean, std in _MODEL_CARDS:
+            card = _model_card(source, weights.with_name(name))
+            card = card.get(section, {}) if section else card
+            if mean in card and std in card:
+                return Normalisation.of(card[mean], card[std], scale=255)
+    if weights.suffix.lower() == ".safetensors":
+        return None
+    return _in_config(str(load_file(weights).get("meta", {}).get("cfg", "")))
+
+
+def require_normalisation(applied: Normalisation, source: Source) -> None:
+    expected = expected_normalisation(source)
+    # Configs round these figures differently: 124 for 123.675, 128 for 127.5.
+    if expected is not None and not np.allclose(applied, expected, rtol=0, atol=1):
+        raise InputError(
+            f"{source} expects data_preprocessor to have {expected}, but it has {applied}. "
+            "If that is meant, add check_normalisation=False to the backbone's init_cfg"
+        )
+
+
+def _model_card(source: Source, path: Path) -> dict:
+    name = os.fspath(source)
+    if name.startswith("hf://"):
+        with contextlib.suppress(OSError):  # A repository has one of the two cards at most.
+            path = Path(hf_hub_download("/".join(name.split("/")[2:4]), path.name))
+    try:
+        return json.loads(path.read_bytes()) if path.is_file() else {}
+    except ValueError as error:
+        raise InputError(f"{path} is not valid JSON ({error})") from None
+
+
+def _in_config(text: str) -> Normalisation | None:
+    """Parses the config's text and never runs it. The model's own preprocessor wins, as in the runner."""
+    try:
+        nodes = list(ast.walk(ast.parse(text)))
+        inner = [n.value for n in nodes if isinstance(n, ast.keyword) and n.arg == "data_preprocessor"]
+        outer = [
+            n.value for n in nodes if isinstance(n, ast.Assign) and ast.unparse(n.targets[0]) == "data_preprocessor"
+        ]
+        options = {option.arg: option.value for option in getattr([*inner, *outer][0], "keywords", [])}
+        return Normalisation.of(ast.literal_eval(options["mean"]), ast.literal_eval(options["std"]))
+    except (SyntaxError, ValueError, LookupError):
+        return None
