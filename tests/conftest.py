@@ -29,3 +29,15 @@ def hub():
         return f"hf://{repository}"
 
     return name_of
+
+
+@pytest.fixture(scope="session")
+def tiny_base(tmp_path_factory):
+    """A file in Meta's format, for `support.sam.TINY_ARCH`."""
+    import torch
+
+    from support.sam import tiny_sam_state
+
+    path = tmp_path_factory.mktemp("base") / "sam_tiny.pth"
+    torch.save(tiny_sam_state(seed=0), path)
+    return str(path)

@@ -15,15 +15,11 @@ def apply() -> None:
         for sample, views in zip(merged, data_samples_list, strict=True):
             if self.module.out_channels > 1:
                 probability = sum(view.seg_logits.data.softmax(0) for view in views) / len(views)
-                sample.seg_logits = PixelData(
-                    data=probability.clamp_min(torch.finfo(probability.dtype).tiny).log()
-                )
-            else:  # With one channel these are probabilities already, to which the stock merge applies a second sigmoid.
+                sample.seg_logits = PixelData(data=probability.clamp_min(torch.finfo(probability.dtype).tiny).log())
+            else:  # One channel holds probabilities already; the stock merge applies a second sigmoid.
                 probability = sum(view.seg_logits.data for view in views) / len(views)
                 sample.seg_logits = PixelData(data=probability)
-                sample.pred_sem_seg = PixelData(
-                    data=(probability > self.module.decode_head.threshold).to(probability)
-                )
+                sample.pred_sem_seg = PixelData(data=(probability > self.module.decode_head.threshold).to(probability))
         return merged
 
     SegTTAModel.merge_preds = merge_preds

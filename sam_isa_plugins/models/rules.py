@@ -12,9 +12,8 @@ import torch
 from torch import Tensor, nn
 
 from ..errors import InputError
-from ..ops import GridBias, attention_weights, inhibited_attention, softmax_attention
+from ..ops import Bias, attention_weights, inhibited_attention, softmax_attention
 
-Bias = Tensor | GridBias | None
 RuleConfig = str | Mapping[str, Any]
 
 
@@ -38,9 +37,7 @@ class SoftmaxRule(nn.Module):
 class InhibitedRule(nn.Module):
     """ReLU(softmax(S) − α·softmax(−S)), with one learned α for the layer or one for each head."""
 
-    def __init__(
-        self, heads: int, *, alpha: float = 1.0, per_head: bool = False, rectify: bool = True
-    ) -> None:
+    def __init__(self, heads: int, *, alpha: float = 1.0, per_head: bool = False, rectify: bool = True) -> None:
         super().__init__()
         self.alpha = nn.Parameter(torch.full((heads if per_head else 1,), float(alpha)))
         self.rectify = rectify
@@ -55,9 +52,7 @@ class InhibitedRule(nn.Module):
         mask: Tensor | None = None,
         dropout_p: float = 0.0,
     ) -> Tensor:
-        return inhibited_attention(
-            q, k, v, self.alpha, rectify=self.rectify, bias=bias, mask=mask, dropout_p=dropout_p
-        )
+        return inhibited_attention(q, k, v, self.alpha, rectify=self.rectify, bias=bias, mask=mask, dropout_p=dropout_p)
 
     def weights(self, q: Tensor, k: Tensor, *, bias: Bias = None, mask: Tensor | None = None) -> Tensor:
         return attention_weights(q, k, self.alpha, rectify=self.rectify, bias=bias, mask=mask)
@@ -119,6 +114,4 @@ def build_rule(config: RuleConfig, *, heads: int, head_width: int, block_index: 
             return InhibitedRule(heads, **options)
         case "differential":
             return DifferentialRule(head_width, block_index, **options)
-    raise InputError(
-        f"attention={config!r}: choose 'softmax', 'inhibited' or 'differential', or dict(rule=NAME, ...)"
-    )
+    raise InputError(f"attention={config!r}: choose 'softmax', 'inhibited' or 'differential', or dict(rule=NAME, ...)")

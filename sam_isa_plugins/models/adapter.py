@@ -1,0 +1,50 @@
+"""The adapter: before block i it adds Up(GELU(Tune_i(F))) to the tokens, with F = Σ w_j F_j over its guides."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from mmengine.registry import MODELS
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ..errors import InputError
+from .guides import small_linear
+
+PAPER_GUIDES = ({"type": "PatchEmbeddingGuide"}, {"type": "HighFrequencyGuide"})
+
+
+class Adapter(nn.Module):
+    """Each guide's config may give its `weight`. With `zero_start`, training sets out from SAM's own features."""
+
+    def __init__(
+        self,
+        width: int,
+        depth: int,
+        patch_size: int,
+        *,
+        guides: Sequence[Mapping[str, Any]] = PAPER_GUIDES,
+        reduction: int = 32,
+        zero_start: bool = False,
+    ) -> None:
+        super().__init__()
+        if not guides:
+            raise InputError("the adapter needs at least one guide")
+        adapter_width = max(width // reduction, 1)
+        sizes = {"width": width, "adapter_width": adapter_width, "patch_size": patch_size}
+        configs = [dict(guide) for guide in guides]
+        self.guide_weights = [float(config.pop("weight", 1.0)) for config in configs]
+        self.guides = nn.ModuleList(MODELS.build({**config, **sizes}) for config in configs)
+        self.tune = nn.ModuleList(small_linear(adapter_width, adapter_width) for _ in range(depth))
+        self.up = small_linear(adapter_width, width)
+        if zero_start:
+            nn.init.zeros_(self.up.weight)
+
+    def forward(self, images: Tensor, patches: Tensor) -> Tensor:
+        """F, as (batch, tokens, adapter width)."""
+        first, *others = (
+            weight * guide(images, patches) for weight, guide in zip(self.guide_weights, self.guides, strict=True)
+        )
+        return sum(others, first)
+
+    def prompt(self, guidance: Tensor, block_index: int) -> Tensor:
+        return self.up(F.gelu(self.tune[block_index](guidance)))

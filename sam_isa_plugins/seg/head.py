@@ -1,0 +1,63 @@
+"""SAM's decoder as an mmseg head."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from mmseg.models.decode_heads.decode_head import BaseDecodeHead
+from mmseg.registry import MODELS
+from torch import Tensor
+from torch.nn import functional as F
+
+from ..errors import InputError
+from ..models.sam_adapter_vit import EMBEDDING_WIDTH
+from ..models.sam_decoder import PromptFreeDecoder
+from ..models.weights import Source, require_match, with_prefix
+
+BCE_AND_IOU = ({"type": "CrossEntropyLoss", "avg_non_ignore": True}, {"type": "SoftIoULoss"})
+
+
+@MODELS.register_module()
+class SAMDecoderHead(BaseDecodeHead):
+    """Gives a logit for each class: 0 for the background, and one of SAM's masks for each of the others.
+
+    For two classes the softmax of (0, z) is the sigmoid of z, so cross-entropy is the paper's BCE. One channel
+    would not do: mmseg thresholds it at 0.3, and takes its sigmoid twice under test-time augmentation.
+    """
+
+    def __init__(
+        self,
+        *,
+        base: Source,
+        num_classes: int = 2,
+        loss_decode: dict[str, Any] | Sequence[dict[str, Any]] = BCE_AND_IOU,
+        in_index: int = -1,
+        ignore_index: int = 255,
+        sampler: dict[str, Any] | None = None,
+    ) -> None:
+        if num_classes < 2:
+            raise InputError(f"num_classes={num_classes}: the background counts too, so there are at least 2")
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "For binary segmentation, we suggest")
+            super().__init__(
+                EMBEDDING_WIDTH,
+                EMBEDDING_WIDTH,
+                num_classes=num_classes,
+                dropout_ratio=0,
+                in_index=in_index,
+                loss_decode=loss_decode,
+                ignore_index=ignore_index,
+                sampler=sampler,
+                init_cfg=None,
+            )
+        del self.conv_seg
+        self.decoder = PromptFreeDecoder(num_classes - 1, base)
+
+    def forward(self, inputs: Sequence[Tensor]) -> Tensor:
+        masks = self.decoder(self._transform_inputs(inputs)).float()
+        return F.pad(masks, (0, 0, 0, 0, 1, 0))
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
+        model = f"a SAMDecoderHead of {self.num_classes} classes"
+        require_match(with_prefix(state_dict, prefix), self.state_dict(), source="the checkpoint", model=model)
+        super()._load_from_state_dict(state_dict, prefix, *args)
