@@ -1,0 +1,9 @@
+_base_ = "isa-vit-small-p16_augreg_in1k.py"
+
+data_root = "{{$DATA_ROOT:data}}/ImageNetS919"
+test_dataloader = dict(dataset=dict(type="ImageNetS", data_root=data_root))
+test_evaluator = dict(type="AoOMetric")
+
+# For testing only.
+train_cfg = train_dataloader = optim_wrapper = param_scheduler = None
+val_cfg = val_dataloader = val_evaluator = None

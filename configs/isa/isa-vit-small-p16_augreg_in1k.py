@@ -1,0 +1,25 @@
+_base_ = [
+    "../_base_/models/isa-vit-small.py",
+    "../_base_/datasets/imagenet.py",
+    "../_base_/schedules/vit_fine-tuning.py",
+    "../_base_/cls_runtime.py",
+]
+
+# A plain ViT's weights with inhibition switched on. It can be tested as it is, or fine-tuned.
+weights = "hf://timm/vit_small_patch16_224.augreg_in21k_ft_in1k"
+model = dict(
+    backbone=dict(out_type="cls_token", positions="learned", init_cfg=dict(type="Pretrained", checkpoint=weights)),
+    head=dict(init_cfg=dict(_delete_=True, type="Pretrained", checkpoint=weights)),
+)
+
+# These weights expect inputs from −1 to 1, and a crop of 90 %.
+data_preprocessor = dict(mean=[127.5] * 3, std=[127.5] * 3)
+test_pipeline = [
+    dict(type="LoadImageFromFile"),
+    dict(type="ResizeEdge", scale=248, backend="pillow", interpolation="bicubic"),
+    dict(type="CenterCrop", crop_size=224),
+    dict(type="PackInputs"),
+]
+val_dataloader = dict(dataset=dict(pipeline=test_pipeline))
+test_dataloader = val_dataloader
+auto_scale_lr = dict(base_batch_size=1024)
