@@ -37,7 +37,7 @@ def apply() -> None:
     stand_in.__spec__ = ModuleSpec(EXTENSION, loader=None)
     sys.modules[EXTENSION] = stand_in
 
-    # If this module came first, as it does with mmpretrain, it went on without a name that mmdet imports from it.
+    # If `transformer` was imported earlier, it went on without a name that mmdet imports from it.
     from mmcv.cnn.bricks import transformer
     from mmcv.ops import MultiScaleDeformableAttention
 

@@ -48,9 +48,7 @@ def _roi_align(
     if pool_mode != _AVERAGE_POOLING:
         raise NotImplementedError("RoIAlign with pool_mode='max' needs compiled mmcv")
     size = (aligned_height, aligned_width)
-    return torchvision.ops.roi_align(
-        features, rois.to(features), size, spatial_scale, sampling_ratio, aligned
-    )
+    return torchvision.ops.roi_align(features, rois.to(features), size, spatial_scale, sampling_ratio, aligned)
 
 
 def sigmoid_focal_loss_forward(
@@ -64,9 +62,7 @@ def sigmoid_focal_loss_backward(
 ) -> None:
     # The wrapper multiplies by the incoming gradient itself.
     ones = torch.ones_like(logits)
-    _write_gradients(
-        lambda x: _focal_loss(x, labels, class_weights, gamma, alpha), [logits], ones, [grad_input]
-    )
+    _write_gradients(lambda x: _focal_loss(x, labels, class_weights, gamma, alpha), [logits], ones, [grad_input])
 
 
 def _focal_loss(logits: Tensor, labels: Tensor, class_weights: Tensor, gamma: float, alpha: float) -> Tensor:

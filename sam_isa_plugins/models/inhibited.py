@@ -19,10 +19,10 @@ def inhibited(
     rectify: bool = True,
     **settings: Any,
 ) -> nn.Module:
-    """The stock backbone with its attention inhibited. It keeps its class and keys, and gains an α in each layer.
+    """The stock backbone, inhibited. It keeps its class and keys, and gains an α in each attention layer.
 
-    `backbone` is a config, or a module to convert in place. Other `settings` go into that config: the toolboxes
-    write `pretrained` and `init_cfg` into whatever stands at `model.backbone`.
+    `backbone` is a config, or a module to convert in place. Other `settings` go into that config: the
+    toolboxes write `pretrained` and `init_cfg` into whatever stands at `model.backbone`.
     """
     if not isinstance(backbone, nn.Module):
         module = MODELS.build(_merged(backbone, settings))
@@ -34,8 +34,8 @@ def inhibited(
     layers = list(stock_layers(module))
     if not layers:
         raise InputError(
-            f"inhibited: {type(module).__name__} has no attention that can be converted. It converts mmpretrain's"
-            " and mmseg's ViT, MiT and Swin; ISAViT and SAMAdapterViT take attention='inhibited' instead"
+            f"inhibited: {type(module).__name__} has no attention that can be converted. It converts the"
+            " toolboxes' ViT, MiT and Swin; ISAViT and SAMAdapterViT take attention='inhibited' instead"
         )
     for name, stock in layers:
         rule = InhibitedRule(stock.num_heads, alpha=alpha, per_head=per_head, rectify=rectify)

@@ -1,7 +1,7 @@
 """The toolboxes' attention layers, rebuilt around an attention rule.
 
-Each shares its stock layer's parameters, under the same names, and is called like it. Layers are recognised by
-name, so that no toolbox need be imported.
+Each shares its stock layer's parameters, under the same names, and is called like it. Layers are recognised
+by name, so that no toolbox need be imported.
 """
 
 from collections.abc import Iterator
@@ -133,6 +133,6 @@ def with_rule(stock: nn.Module, rule: Rule) -> RuledLayer:
 
 
 def _forward_name(layer: nn.Module) -> str:
-    """Names the code that would be replaced, so a subclass with a `forward` of its own isn't taken for its base."""
+    """The code that would be replaced: a subclass with its own `forward` must not pass for its base."""
     forward = type(layer).forward
     return f"{forward.__module__}.{forward.__qualname__}"

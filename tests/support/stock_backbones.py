@@ -49,21 +49,17 @@ def build_stock(name, **settings):
 
 
 def inhibit_by_formula(backbone, monkeypatch, alpha):
-    """Makes the stock code compute ISA where it takes a softmax. Returns the list that its matrices go into."""
+    """Makes the stock code compute ISA where it takes a softmax. The returned list collects the matrices."""
     matrices = []
 
     def formula(scores, *_, **__):
         hidden = scores < -50  # Swin adds −100 to the keys that a shifted window must not see.
-        softmax, softmin = (
-            signed.masked_fill(hidden, -torch.inf).softmax(-1) for signed in (scores, -scores)
-        )
+        softmax, softmin = (signed.masked_fill(hidden, -torch.inf).softmax(-1) for signed in (scores, -scores))
         matrices.append((softmax - alpha * softmin).relu())
         return matrices[-1]
 
     monkeypatch.setattr(torch.nn.functional, "softmax", formula)
     for module in backbone.modules():
         if hasattr(module, "scaled_dot_product_attention"):
-            module.scaled_dot_product_attention = lambda q, k, v, **_: (
-                formula(q @ k.mT / q.shape[-1] ** 0.5) @ v
-            )
+            module.scaled_dot_product_attention = lambda q, k, v, **_: formula(q @ k.mT / q.shape[-1] ** 0.5) @ v
     return matrices
