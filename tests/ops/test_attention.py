@@ -36,7 +36,7 @@ def backend(request, monkeypatch):
 
 
 def small_slabs(scores, queries=2):
-    return mock.patch.multiple(slabs, CPU_SLAB=scores, MIN_QUERIES=queries)
+    return mock.patch.multiple(slabs, SCORES_PER_THREAD=scores, MIN_QUERIES=queries)
 
 
 @st.composite
@@ -183,7 +183,7 @@ def test_dropout_differs_between_calls_and_survives_checkpointing():
 def test_nothing_of_the_size_of_the_scores_is_allocated(rule):
     tokens = 1024
     call = {**random_call(batch=1, queries=tokens, grid=(32, 32), grid_bias=True), **rule, "dropout_p": 0.1}
-    with small_slabs(2**17, queries=128), torch.profiler.profile(profile_memory=True) as profile:
+    with small_slabs(2**12, queries=32), torch.profiler.profile(profile_memory=True) as profile:
         results(attend, call)
     largest = max(event.self_cpu_memory_usage for event in profile.events())
     assert 0 < largest < tokens * tokens * 4 / 2
