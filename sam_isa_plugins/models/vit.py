@@ -16,6 +16,9 @@ from .attention import Attention, Grid
 from .rules import RuleConfig, build_rule
 
 NORM_EPS = 1e-6
+# glibc gets every block of 32 MiB or more afresh from the kernel, and faulting its pages in costs more than the GELU.
+# So on a CPU the MLP takes as many tokens at a time as have this many hidden values.
+CPU_HIDDEN_VALUES = 2**22
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,12 @@ class Mlp(nn.Module):
         self.fc2 = nn.Linear(hidden_width, width)
 
     def forward(self, tokens: Tensor) -> Tensor:
+        pieces = -(-tokens.shape[0] * tokens.shape[1] * self.fc1.out_features // CPU_HIDDEN_VALUES)
+        if pieces <= 1 or not tokens.is_cpu:
+            return self._transform(tokens)
+        return torch.cat([self._transform(piece) for piece in tokens.flatten(0, 1).chunk(pieces)]).view(tokens.shape)
+
+    def _transform(self, tokens: Tensor) -> Tensor:
         return self.fc2(F.gelu(self.fc1(tokens)))
 
 
@@ -126,9 +135,7 @@ class ViT(BaseModule):
             layer = Attention(
                 width, heads, rule, window=window, relative_grid=relative_grid, dropout_p=attention_dropout
             )
-            self.blocks.append(
-                Block(width, layer, architecture.mlp_ratio, drop_path_rate * index / max(depth - 1, 1))
-            )
+            self.blocks.append(Block(width, layer, architecture.mlp_ratio, drop_path_rate * index / max(depth - 1, 1)))
 
     def add_positions(self, patches: Tensor, grid: Grid) -> Tensor:
         """Adds the absolute positions, and puts the class token in front where there is one."""
@@ -140,9 +147,7 @@ class ViT(BaseModule):
         else:
             tokens = patches + resize_positions(self.pos_embed[:, 1:], self.positions.grid, grid)
             class_token = class_token + self.pos_embed[:, :1]
-        return (
-            tokens if class_token is None else torch.cat([class_token.expand(len(tokens), -1, -1), tokens], 1)
-        )
+        return tokens if class_token is None else torch.cat([class_token.expand(len(tokens), -1, -1), tokens], 1)
 
     def run_blocks(
         self,
@@ -174,9 +179,7 @@ def to_feature_map(patches: Tensor, grid: Grid) -> Tensor:
 def resize_positions(table: Tensor, stored_grid: Grid, grid: Grid) -> Tensor:
     if grid == stored_grid:
         return table
-    resized = F.interpolate(
-        to_feature_map(table, stored_grid), size=grid, mode="bicubic", align_corners=False
-    )
+    resized = F.interpolate(to_feature_map(table, stored_grid), size=grid, mode="bicubic", align_corners=False)
     return resized.flatten(2).transpose(1, 2)
 
 

@@ -76,8 +76,9 @@ def _backward(
 def _backward_shapes(
     grad_output: Tensor, output: Tensor | None, log_sums: Tensor | None, bias_needs_grad: bool, *operands: Any
 ) -> list[Tensor]:
-    wanted = _wanted(Operands(*operands), bias_needs_grad)
-    return [tensor.new_empty(tensor.shape) for tensor in wanted if tensor is not None]
+    x = Operands(*operands)
+    others = [tensor for tensor in _wanted(x, bias_needs_grad)[3:] if tensor is not None]
+    return x.new_token_gradients() + [tensor.new_empty(tensor.shape) for tensor in others]
 
 
 _OPERANDS = (

@@ -24,9 +24,10 @@ class Operands(NamedTuple):
     rectify: bool
 
     def new_output(self) -> Tensor:
-        # Heads lie side by side in memory, so that merging them afterwards is a view.
-        batch, heads, queries, _ = self.q.shape
-        return self.v.new_empty(batch, queries, heads, self.v.shape[-1]).transpose(1, 2)
+        return _new_tokens(self.v, self.q.shape[2])
+
+    def new_token_gradients(self) -> list[Tensor]:
+        return [_new_tokens(tensor, tensor.shape[2]) for tensor in (self.q, self.k, self.v)]
 
     def new_log_sums(self) -> Tensor:
         return self.q.new_empty(*self.q.shape[:3], 2, dtype=torch.float32)
@@ -71,6 +72,12 @@ def gather_operands(
     strength = None if alpha is None else _per_head(alpha, q)
     seed = torch.randint(2**62, (), device="cpu") if dropout_p > 0 else None
     return Operands(q, k, v, strength, rows, columns, mask, seed, float(dropout_p), rectify)
+
+
+def _new_tokens(like: Tensor, count: int) -> Tensor:
+    # Heads lie side by side in memory, so that merging them afterwards is a view.
+    batch, heads, _, width = like.shape
+    return like.new_empty(batch, count, heads, width).transpose(1, 2)
 
 
 def _check_tokens(q: Tensor, k: Tensor, v: Tensor) -> None:

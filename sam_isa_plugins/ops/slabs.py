@@ -66,7 +66,7 @@ def forward(x: Operands) -> Tensor:
 def backward(grad_output: Tensor, x: Operands, bias_needs_grad: bool) -> list[Tensor | None]:
     """Gradients in the order of `x.differentiable()`."""
     work = _Workspace(x, buffers=2 if x.alpha is None else 4)
-    grad_q, grad_k, grad_v = (tensor.new_empty(tensor.shape) for tensor in (x.q, x.k, x.v))
+    grad_q, grad_k, grad_v = x.new_token_gradients()
     grad_alpha = work.zeros(x.alpha)
     grad_rows, grad_columns = (work.zeros(term if bias_needs_grad else None) for term in (x.rows, x.columns))
 

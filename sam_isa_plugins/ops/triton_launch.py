@@ -27,7 +27,7 @@ def backward(
     """Gradients in the order of `x.differentiable()`."""
     launch = _Launch(x)
     inners = torch.empty_like(log_sums)
-    grad_q, grad_k, grad_v = (tensor.new_empty(tensor.shape) for tensor in (x.q, x.k, x.v))
+    grad_q, grad_k, grad_v = x.new_token_gradients()
     grad_alpha = grad_rows = grad_columns = None
     if bias_needs_grad:
         grad_rows = log_sums.new_empty(*x.q.shape[:3], launch.key_tiles)
