@@ -1,12 +1,13 @@
 """Reading images and masks as people save them, and pairing them in folders."""
 
-from sam_isa_plugins.io.classes import BINARY, IGNORE, MaskClasses, save_labels
-from sam_isa_plugins.io.decode import MAX_PIXELS, read_header
-from sam_isa_plugins.io.images import list_images, read_image, to_rgb
-from sam_isa_plugins.io.layouts import Layout, find_layout, find_pairs
-from sam_isa_plugins.io.masks import read_labels, read_map, read_mask, read_mask_and_valid
-from sam_isa_plugins.io.pairs import Pair, check_shapes, pair_folders
-from sam_isa_plugins.io.survey import Survey, discover_classes, survey
+from .classes import BINARY, IGNORE, MaskClasses, save_labels
+from .decode import MAX_PIXELS, read_header
+from .discovery import discover_classes
+from .images import list_images, read_image, to_rgb
+from .layouts import Layout, find_layout, find_pairs
+from .masks import read_labels, read_map, read_mask, read_mask_and_valid
+from .pairs import Pair, check_shapes, pair_folders
+from .survey import Survey, survey
 
 __all__ = [
     "BINARY",

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from sam_isa_plugins.errors import InputError
+from ..errors import InputError
 
 IGNORE = 255
 

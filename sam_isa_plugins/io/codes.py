@@ -11,9 +11,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from sam_isa_plugins.errors import InputError
-from sam_isa_plugins.io.classes import Colour, Value
-from sam_isa_plugins.io.decode import Raster, decode
+from ..errors import InputError
+from .classes import Colour, Value
+from .decode import Raster, decode
 
 COLOUR = 1 << 24
 WHITES = (255, 65535)
@@ -105,11 +105,14 @@ def without_alpha(pixels: np.ndarray) -> np.ndarray:
     if pixels.ndim == 2 or pixels.shape[2] == 3:
         return pixels
     paint, alpha = pixels[..., :-1], pixels[..., -1]
-    if alpha.min() < alpha.max():
-        opaque = _pack(paint[alpha == alpha.max()][None], lossy=False)
-        if not opaque.any() or len(count_codes(opaque)) > 4 * MANY_VALUES:  # black ink, or a cut-out photograph
+    opacity = alpha.max()
+    if opacity == 0 or alpha.min() < opacity:
+        shown = count_codes(_pack(paint[alpha == opacity][None], lossy=False))
+        is_photograph = len(shown) > 4 * MANY_VALUES
+        if is_photograph or list(shown) == [0] or (opacity == 0 and len(shown) == 1):
             return np.ascontiguousarray(alpha)
-        paint = np.rint(paint * (alpha / np.float32(alpha.max()))[..., None]).astype(pixels.dtype)
+        if opacity:  # Some programs leave the channel at 0 throughout.
+            paint = np.rint(paint * (alpha / np.float32(opacity))[..., None]).astype(pixels.dtype)
     return np.ascontiguousarray(paint[..., 0] if paint.shape[2] == 1 else paint)
 
 

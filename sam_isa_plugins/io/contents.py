@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from sam_isa_plugins.io.codes import COLOUR, MANY_VALUES, WHITES, CodedMask, colour_of, count_codes
+from .codes import COLOUR, MANY_VALUES, WHITES, CodedMask, colour_of, count_codes
 
 # Noise moves a value by less than this, and grey levels below it are too dark to be anything but indices.
 NOISE = 32
@@ -17,6 +17,10 @@ class Contents:
     unsure: dict[int, int] = field(default_factory=dict)  # and of each that may be one
     soft: bool = False  # whether there are further values, which are none
 
+    @property
+    def codes(self) -> list[int]:
+        return [*self.sure, *self.unsure]
+
 
 def find_contents(mask: CodedMask) -> Contents:
     counts = mask.counts
@@ -24,9 +28,9 @@ def find_contents(mask: CodedMask) -> Contents:
         return _dark_regions(mask) if max(counts) < NOISE else _plateaus(mask)
     if len(counts) <= 2:
         return Contents(counts)
-    if max(counts) < NOISE and _is_speckle(mask.codes):
-        return Contents({0: mask.codes.size}, soft=True)
     indexed = are_indices([code for code in counts if code not in WHITES])
+    if indexed and _is_speckle(mask.codes):
+        return _plateaus(mask) if max(counts) >= NOISE else _nothing(mask)
     if len(counts) > 255 or (len(counts) > MANY_VALUES and not indexed):
         return _plateaus(mask)
     ramps = _ramps(mask)
@@ -48,11 +52,15 @@ def distance(first: int, second: int) -> int:
 def on_slope(shades: np.ndarray, step: int) -> np.ndarray:
     """Where a pixel lies between a darker and a lighter neighbour, by over `step`, in some channel."""
     lowest, highest = _extremes(shades, 3)
-    return np.atleast_3d(np.minimum(shades - lowest, highest - shades) > step).any(axis=2)
+    return np.atleast_3d(np.minimum(shades - lowest, highest - shades)).max(axis=2) > step
 
 
 def inside(region: np.ndarray, width: int) -> np.ndarray:
     return cv2.erode(region.view(np.uint8), np.ones((width, width), np.uint8)).view(bool)
+
+
+def _nothing(mask: CodedMask) -> Contents:
+    return Contents({0: mask.codes.size}, soft=True)
 
 
 def _extremes(plane: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
@@ -63,8 +71,8 @@ def _extremes(plane: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
 def _is_speckle(levels: np.ndarray) -> bool:
     """In noise, unlike in regions and lines, many neighbours differ without either being 0."""
     left, right = levels[:, :-1], levels[:, 1:]
-    changes = np.count_nonzero((left != right) & (left > 0) & (right > 0))
-    return changes > max(0.3 * np.count_nonzero(levels), 64)
+    changes = np.count_nonzero((left != right) & (np.minimum(left, right) > 0) & (np.maximum(left, right) < 255))
+    return bool(changes > max(0.3 * np.count_nonzero((levels > 0) & (levels < 255)), 64))
 
 
 def _ramps(mask: CodedMask) -> dict[int, int]:
@@ -81,13 +89,14 @@ def _ramps(mask: CodedMask) -> dict[int, int]:
 def _plateaus(mask: CodedMask) -> Contents:
     """Among shades, a class is an even area in which one value stands out."""
     lowest, highest = _extremes(mask.shades, 5)
-    even = np.atleast_3d(highest - lowest <= NOISE // 2).all(axis=2)
+    even = np.atleast_3d(highest - lowest).max(axis=2) <= NOISE // 2
     if not even.any():
         return Contents({}, soft=True)
     counts = count_codes(mask.codes[even])
     codes, pixels = np.array(list(counts)), np.array(list(counts.values()))
     colours = np.array([colour_of(code) for code in counts])
-    sure, unsure = {}, {}
+    sure: dict[int, int] = {}
+    unsure: dict[int, int] = {}
     while len(codes) and len(sure) + len(unsure) <= MANY_VALUES:
         peak = pixels.argmax()
         near = np.abs(colours - colours[peak]).max(axis=1) < NOISE
@@ -108,6 +117,6 @@ def _dark_regions(mask: CodedMask) -> Contents:
         if np.count_nonzero(inside(mask.codes == code, 9)) >= 0.3 * count
     }
     if regions.pop(0, None) is None or not regions:
-        return Contents({0: mask.codes.size}, soft=True)
+        return _nothing(mask)
     largest = max(regions, key=regions.__getitem__)
     return Contents({0: mask.counts[0], largest: regions.pop(largest)}, unsure=regions)

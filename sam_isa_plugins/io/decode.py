@@ -6,13 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import cv2
 import numpy as np
 import tifffile
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL.ImageFile import ImageFile
 
-from sam_isa_plugins.errors import InputError
+from ..errors import InputError
 
 MAX_PIXELS = 160_000_000
 
@@ -69,29 +71,15 @@ def from_pillow(image: Image.Image, lossy: bool = False) -> Raster:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image | tifffile.TiffPage]:
+def _opened(path: Path) -> Iterator[ImageFile | tifffile.TiffPage]:
     """Opens the header alone, and names the file in whatever a decoder raises inside the block."""
     try:
         with path.open("rb") as file:
-            is_tiff = file.read(4) in _TIFF_SIGNATURES
-            try:
-                with _warning_filters, warnings.catch_warnings():
-                    warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-                    source: Image.Image | tifffile.TiffPage = Image.open(file, formats=_FORMATS)
-            except UnidentifiedImageError:
-                if not is_tiff:
-                    raise
-                # Pillow knows neither CVC-ClinicDB's three "grey" samples a pixel nor 64-bit numbers.
-                file.seek(0)
-                source = tifffile.TiffFile(file).pages.first
-                if source.axes not in ("YX", "YXS", "SYX") or source.samplesperpixel > 4:
-                    raise InputError(f"{path}: a TIFF of shape {source.shape} is not a picture") from None
+            source = _open_header(file)
             width, height = _stored_size(source)
             if width * height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             yield source
-    except InputError:
-        raise
     except Image.DecompressionBombError:
         raise InputError(f"{path}: larger than the limit of {MAX_PIXELS:,} pixels") from None
     except UnidentifiedImageError:
@@ -101,7 +89,33 @@ def _opened(path: Path) -> Iterator[Image.Image | tifffile.TiffPage]:
         raise InputError(f"{path}: can't be read: {cause}") from error
 
 
-def _stored_size(source: Image.Image | tifffile.TiffPage) -> tuple[int, int]:
+def _open_header(file: BinaryIO) -> ImageFile | tifffile.TiffPage:
+    """Pillow has the most codecs, but knows neither CVC-ClinicDB's three "grey" samples a pixel nor 64 bits."""
+    is_tiff = file.read(4) in _TIFF_SIGNATURES
+    try:
+        with _warning_filters, warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about sizes below our limit, and damage that becomes an error anyway
+            image = Image.open(file, formats=_FORMATS)
+        if not (is_tiff and _has_deep_planes(image)):
+            return image
+    except UnidentifiedImageError:
+        if not is_tiff:
+            raise
+    file.seek(0)
+    page = tifffile.TiffFile(file).pages.first
+    if page.axes not in ("YX", "YXS", "SYX") or page.samplesperpixel > 4:
+        raise ValueError(f"a TIFF of shape {page.shape} is neither grey nor RGB")
+    return page
+
+
+def _has_deep_planes(tiff: ImageFile) -> bool:
+    """Pillow and OpenCV both scramble 16-bit colour that is stored one plane after another."""
+    tags = tiff.getexif()
+    is_planar = len(tiff.getbands()) > 1 and tags.get(ExifTags.Base.PlanarConfiguration) == 2
+    return is_planar and np.max(tags[ExifTags.Base.BitsPerSample]) > 8
+
+
+def _stored_size(source: ImageFile | tifffile.TiffPage) -> tuple[int, int]:
     if isinstance(source, tifffile.TiffPage):
         return source.imagewidth, source.imagelength
     if source.format == "TIFF":  # Whether `size` is already turned depends on Pillow's version.
@@ -110,7 +124,7 @@ def _stored_size(source: Image.Image | tifffile.TiffPage) -> tuple[int, int]:
     return source.size
 
 
-def _orientation(source: Image.Image | tifffile.TiffPage) -> int:
+def _orientation(source: ImageFile | tifffile.TiffPage) -> int:
     if isinstance(source, tifffile.TiffPage):
         return int(source.tags.valueof("Orientation", 1))
     # The PNG plugin's own getexif() decodes the whole picture in search of a late tag.
@@ -127,13 +141,10 @@ def _upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
     return np.ascontiguousarray(pixels)
 
 
-def _has_deep_colour(image: Image.Image) -> bool:
+def _has_deep_colour(image: ImageFile) -> bool:
     """Pillow keeps only the high byte of 16-bit colour, which would empty a 0/1 mask."""
-    return (
-        image.mode in ("RGB", "RGBA")
-        and any(";16" in str(tile[3]) for tile in image.tile)
-        and (image.format in ("PNG", "TIFF"))
-    )
+    is_colour = image.format in ("PNG", "TIFF") and image.mode in ("RGB", "RGBA")
+    return is_colour and any(";16" in str(raw_mode) for *_, raw_mode in image.tile)
 
 
 def _decode_deep_colour(path: Path, image: Image.Image) -> np.ndarray:

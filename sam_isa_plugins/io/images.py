@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from sam_isa_plugins.errors import InputError
-from sam_isa_plugins.io.decode import Raster, decode, from_pillow
+from ..errors import InputError
+from .decode import Raster, decode, from_pillow
 
 IMAGE_SUFFIXES = frozenset(
     {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".pbm", ".pgm", ".ppm"}

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sam_isa_plugins.errors import InputError
-from sam_isa_plugins.io.images import is_stray, list_images
-from sam_isa_plugins.io.pairs import Pair, has_mask_suffix, pair_folders
+from ..errors import InputError
+from .images import is_stray, list_images
+from .pairs import Pair, has_mask_suffix, pair_folders
 
 # Folder names in lower case, letters only, the likeliest first. ISTD's are train_A, train_B and so on.
 _IMAGE_FOLDERS = (
@@ -131,7 +131,7 @@ def _parts_around(folder: Path) -> Iterator[_Part]:
         for images in (place, place.parent):
             masks = _letters(images) in _IMAGE_FOLDERS and _named(_subfolders(images.parent), _MASK_FOLDERS)
             if masks and images == place:
-                yield from (part for part in _parts_below(place.parent, None, 0))
+                yield from _parts_below(place.parent, None, 0)
                 return
             if masks:
                 yield _Part(place.name, None, folder, _masks_of_split(masks, place))

@@ -5,20 +5,21 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from sam_isa_plugins.errors import InputError
-from sam_isa_plugins.io.classes import BINARY, IGNORE, MaskClasses
-from sam_isa_plugins.io.codes import (
+from ..errors import InputError
+from .classes import BINARY, IGNORE, MaskClasses
+from .codes import (
     COLOUR,
     WHITES,
     CodedMask,
     code_of,
     colour_of,
+    count_codes,
     describe,
     read_codes,
     without_alpha,
 )
-from sam_isa_plugins.io.contents import NOISE, are_indices, distance, find_contents, inside, on_slope
-from sam_isa_plugins.io.decode import decode
+from .contents import NOISE, distance, find_contents, inside, on_slope
+from .decode import decode
 
 # A mask that reaches this level is taken as it is, as the field's scoring kits take it.
 _BRIGHT = 192
@@ -48,9 +49,9 @@ def read_mask_and_valid(path: str | Path, classes: MaskClasses = BINARY) -> tupl
     known = _known_codes(mask, classes)
     if known.keys() >= mask.counts.keys() and not mask.lossy:
         return _split(_translate(mask, known))
-    background = code_of((classes.palette or classes.values)[0])
-    if distance(background, 0) >= NOISE:
-        return _stretch(_contrast(mask, np.array(colour_of(background)))), None
+    background, foreground = map(code_of, classes.palette or classes.values)
+    if not _is_dark(background):
+        return _stretch(_contrast(mask, background), max(distance(background, foreground), 1)), None
     void = _void_code(mask)
     if void is not None:
         return _split(_translate(mask, {code: int(code != 0) for code in mask.counts} | {void: IGNORE}))
@@ -71,13 +72,14 @@ def read_map(path: str | Path) -> np.ndarray:
 
 
 def _known_codes(mask: CodedMask, classes: MaskClasses) -> dict[int, int]:
-    known = {}
-    if classes.ignore:
-        known = dict.fromkeys([*WHITES, *(code for code, i in mask.indices.items() if i == IGNORE)], IGNORE)
-    known |= {code_of(value): label for label, value in enumerate(classes.values)}
-    if classes.palette is not None and mask.form != "uint8()False":
-        known |= {code_of(colour): label for label, colour in enumerate(classes.palette)}
-    return known
+    """The label of each code that this file may use: the palette's colours, unless it holds bare indices."""
+    voids = [*WHITES, *(code for code, index in mask.indices.items() if index == IGNORE)] if classes.ignore else []
+    by_value, by_colour = (
+        dict.fromkeys(voids, IGNORE) | {code_of(value): label for label, value in enumerate(values)}
+        for values in (classes.values, classes.palette or classes.values)
+    )
+    is_bare = by_value.keys() >= mask.counts.keys() and not by_colour.keys() >= mask.counts.keys()
+    return by_value if is_bare else by_colour
 
 
 def _translate(mask: CodedMask, labels: dict[int, int]) -> np.ndarray:
@@ -86,69 +88,68 @@ def _translate(mask: CodedMask, labels: dict[int, int]) -> np.ndarray:
 
 def _split(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
     valid = labels != IGNORE
-    return ((labels > 0) & valid).view(np.uint8) * np.uint8(255), None if valid.all() else valid
+    return _as_grey((labels > 0) & valid), None if valid.all() else valid
 
 
 def _void_code(mask: CodedMask) -> int | None:
     """The code that a mask, taken alone, shows to mean "ignore": 255 beside small indices."""
-    numbers = mask.indices or {code: code for code in mask.counts}
+    numbers = mask.indices if max(mask.counts) >= COLOUR else {code: code for code in mask.counts}
     voids = [code for code, number in numbers.items() if number in WHITES]
-    others = [number for number in numbers.values() if number not in WHITES]
-    if mask.lossy or len(voids) != 1 or not any(others):
+    painted = [number for code, number in numbers.items() if code != 0 and number not in WHITES]
+    # Higher grey levels are no sign of indices: CVC-ClinicDB's masks have a frame of 11 around a white polyp.
+    limit = NOISE if numbers is mask.indices else 8
+    if len(voids) != 1 or not painted or not 0 < max(painted) < limit or mask.lossy or find_contents(mask).soft:
         return None
-    if mask.indices and max(numbers) >= COLOUR:
-        return voids[0] if len(others) > 1 and numbers.get(0) == 0 and are_indices(others) else None
-    # CVC-ClinicDB's masks have a frame of level 11 around a white polyp.
-    return voids[0] if max(code for code in numbers if code != voids[0]) in range(1, 8) else None
+    return voids[0]
 
 
 def _foreground(mask: CodedMask) -> np.ndarray:
-    """Black is background, and whatever else was painted is foreground."""
+    """Whatever was painted on the background, in any shade."""
     top = max(mask.counts)
     if _BRIGHT <= top <= 255:
         return np.array(mask.shades)
     contents = find_contents(mask)
+    if not contents.soft and mask.lossy:
+        return _as_grey(mask.codes >= min(set(contents.codes) - {0}) / 2)
     if not contents.soft:
-        if mask.lossy:
-            lowest = min(contents.sure.keys() - {0} | contents.unsure.keys())
-            return (mask.codes >= lowest / 2).view(np.uint8) * np.uint8(255)
-        background = _background_code(mask)
-        return mask.look_up(np.array([255 * (code != background) for code in mask.counts], np.uint8))
-    if top < NOISE and contents.sure.keys() <= {0}:
+        return _as_grey(mask.codes != _background_code(mask))
+    if top < NOISE:
         return np.zeros(mask.codes.shape, np.uint8)
     if top < COLOUR:
         return _stretch(mask.shades)
-    strength = _contrast(mask, np.zeros(3, int))
-    if strength.min() >= NOISE and len(contents.sure) > 1:
-        strength = _contrast(mask, np.array(colour_of(_background_code(mask))))
-    # Of several colours, the darkest must still come out as foreground.
-    peaks = [peak for code in contents.sure if (peak := int(strength[mask.codes == code][0])) >= NOISE]
-    return _stretch(strength, min(peaks, default=None)) if strength.max() >= NOISE else np.zeros_like(strength)
+    background = 0 if any(map(_is_dark, mask.counts)) or len(contents.codes) < 2 else _background_code(mask)
+    strength = _contrast(mask, background)
+    if strength.max() < NOISE:
+        return np.zeros_like(strength)
+    # Of several colours, the faintest must still come out as foreground.
+    peaks = [peak for code in contents.sure if (peak := distance(code, background)) >= NOISE]
+    return _stretch(strength, min(peaks, default=None))
 
 
 def _background_code(mask: CodedMask) -> int:
-    darkest = min(mask.counts, key=lambda code: (max(colour_of(code)), code))
+    """The darkest value; among colours without black, the one that most of the border has."""
     if len(mask.counts) == 1:
-        return darkest if mask.indices.get(darkest) == 0 and darkest >= COLOUR and _is_dark(darkest) else 0
+        return 0
+    darkest = min(mask.counts, key=lambda code: (distance(code, 0), code))
     if max(mask.counts) < COLOUR or _is_dark(darkest):
         return darkest
-    border = np.concatenate([mask.codes[[0, -1]].ravel(), mask.codes[:, [0, -1]].ravel()])
-    codes, counts = np.unique(border, return_counts=True)
-    return int(codes[counts.argmax()])
+    border = count_codes(np.concatenate([mask.codes[[0, -1]].ravel(), mask.codes[:, [0, -1]].ravel()]))
+    return max(border, key=border.__getitem__)
 
 
 def _is_dark(code: int) -> bool:
     return distance(code, 0) < NOISE
 
 
-def _contrast(mask: CodedMask, colour: np.ndarray) -> np.ndarray:
-    colours = np.array([colour_of(code) for code in mask.counts])
-    return mask.look_up(np.abs(colours - colour).max(axis=1).astype(np.uint8))
+def _as_grey(region: np.ndarray) -> np.ndarray:
+    return region.view(np.uint8) * np.uint8(255)
+
+
+def _contrast(mask: CodedMask, background: int) -> np.ndarray:
+    return np.abs(np.atleast_3d(mask.shades) - np.array(colour_of(background), np.int16)).max(axis=2).astype(np.uint8)
 
 
 def _stretch(grey: np.ndarray, peak: float | None = None) -> np.ndarray:
-    if grey.max() < 2:
-        return np.zeros_like(grey)
     # The median, since JPEG overshoots at edges.
     peak = peak or float(np.median(grey[grey > grey.max() // 2]))
     return cv2.convertScaleAbs(grey, alpha=255 / peak)

@@ -2,15 +2,15 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from sam_isa_plugins.errors import InputError
-from sam_isa_plugins.io.decode import read_header
-from sam_isa_plugins.io.images import list_images
-from sam_isa_plugins.io.parallel import map_on_all_cores
+from ..errors import InputError
+from .decode import read_header
+from .images import list_images
+from .parallel import map_on_all_cores
 
 _MASK_SUFFIX = re.compile(r"[_-]mask$", re.IGNORECASE)
 
@@ -36,7 +36,7 @@ def pair_folders(images: str | Path, masks: str | Path) -> list[Pair]:
 
 def pair_files(images: Sequence[Path], masks: Sequence[Path], mask_folder: Path) -> list[Pair]:
     by_stem: dict[str, list[Path]] = defaultdict(list)
-    image_stems = {_stem(image) for image in images}
+    image_stems = Counter(map(_stem, images))
     for mask in masks:
         stem = _stem(mask)
         by_stem[stem if stem in image_stems else _MASK_SUFFIX.sub("", stem)].append(mask)
@@ -45,7 +45,7 @@ def pair_files(images: Sequence[Path], masks: Sequence[Path], mask_folder: Path)
     for image in images:
         stem = _stem(image)
         found = by_stem.get(stem) or by_stem.get(_MASK_SUFFIX.sub("", stem), [])
-        if len(found) > 1:  # Stems that differ only in case may still be different pictures.
+        if image_stems[stem] > 1:  # Stems that differ only in case may still be different pictures.
             found = [mask for mask in found if mask.stem.startswith(image.stem)] or found
         if len(found) > 1:
             raise InputError(f"{image}: has {len(found)} masks in {mask_folder}: {name_some(found)}")
@@ -94,8 +94,10 @@ def _shape_problem(pair: Pair) -> str | None:
 
 
 def _same_shape(first: tuple[int, int], second: tuple[int, int]) -> bool:
-    """At the smaller one's scale, the shorter sides differ by at most 4 pixels or 3 %."""
+    """Whether they are up to 4 pixels apart, or within 3 % (or a pixel) once at the smaller one's scale."""
+    if max(abs(a - b) for a, b in zip(first, second, strict=True)) <= 4:
+        return True
     small, large = sorted((first, second), key=max)
     long_side = 0 if small[0] >= small[1] else 1
     expected = large[1 - long_side] * small[long_side] / large[long_side]
-    return abs(small[1 - long_side] - expected) <= max(4, 0.03 * expected)
+    return abs(small[1 - long_side] - expected) <= max(1, 0.03 * expected)

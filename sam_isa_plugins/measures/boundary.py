@@ -2,10 +2,9 @@
 
 import math
 
+import cv2
 import numpy as np
 from scipy.ndimage import distance_transform_edt
-
-from sam_isa_plugins.measures.distances import distances_near
 
 
 def boundary_f_measure(predicted: np.ndarray, truth: np.ndarray, valid: np.ndarray | None = None) -> float:
@@ -28,8 +27,14 @@ def _boundary(mask: np.ndarray) -> np.ndarray:
 
 
 def _share_within(points: np.ndarray, targets: np.ndarray, tolerance: int) -> float:
-    matched = sum(
-        np.count_nonzero(distances[points[tile]] <= tolerance + 1e-3)
-        for tile, distances in distances_near(targets, tolerance)
-    )
-    return float(matched / np.count_nonzero(points))
+    """The disc around a point is a union of rectangles, and a summed-area table counts the targets in each."""
+    table = cv2.integral(targets.view(np.uint8))
+    rows, columns = np.divmod(np.flatnonzero(points), points.shape[1])
+    total = len(rows)
+    half_heights = {math.isqrt(tolerance**2 - down**2): down for down in range(tolerance + 1)}
+    for half_width, half_height in half_heights.items():
+        top, bottom = np.maximum(rows - half_height, 0), np.minimum(rows + half_height + 1, len(targets))
+        left, right = np.maximum(columns - half_width, 0), np.minimum(columns + half_width + 1, targets.shape[1])
+        unmatched = table[bottom, right] - table[top, right] == table[bottom, left] - table[top, left]
+        rows, columns = rows[unmatched], columns[unmatched]
+    return 1 - len(rows) / total

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from sam_isa_plugins.errors import InputError
-from sam_isa_plugins.measures.foreground import resize_labels
+from ..errors import InputError
+from .foreground import resize_labels
 
 _IGNORE = 255
 

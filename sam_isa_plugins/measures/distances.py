@@ -16,8 +16,8 @@ def bounding_window(region: np.ndarray, margin: int) -> Window:
     return _grown((slice(top, top + height), slice(left, left + width)), margin, region.shape)
 
 
-def distances_near(region: np.ndarray, reach: int) -> Iterator[tuple[Window, np.ndarray]]:
-    """Yields tiles that cover all pixels within `reach` of the region, and their distances: exact up to `reach`."""
+def squared_distances_near(region: np.ndarray, reach: int) -> Iterator[tuple[Window, np.ndarray]]:
+    """Yields tiles that cover all pixels within `reach` of the region, and uint16 squares, exact up to `reach`."""
     rows, columns = bounding_window(region, reach)
     for top in range(rows.start, rows.stop, _TILE):
         for left in range(columns.start, columns.stop, _TILE):
@@ -27,7 +27,9 @@ def distances_near(region: np.ndarray, reach: int) -> Iterator[tuple[Window, np.
             if nearby.any():
                 distances = cv2.distanceTransform((~nearby).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
                 height, width = region[tile].shape
-                yield tile, distances[top - above.start :, left - beside.start :][:height, :width]
+                distances = distances[top - above.start :, left - beside.start :][:height, :width]
+                # Rounding also removes the square root's last bit, which changes with the buffer's alignment.
+                yield tile, cv2.multiply(distances, distances, dtype=cv2.CV_16U)
 
 
 def _grown(window: Window, margin: int, stops: tuple[int, ...], starts: tuple[int, ...] = (0, 0)) -> Window:

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping
 import cv2
 import numpy as np
 
-from sam_isa_plugins.errors import InputError
-from sam_isa_plugins.measures import histograms
-from sam_isa_plugins.measures.boundary import boundary_f_measure
-from sam_isa_plugins.measures.structure import split_at_centroid, structure_measure
-from sam_isa_plugins.measures.weighted_f import weighted_f_measure
+from ..errors import InputError
+from . import histograms
+from .boundary import boundary_f_measure
+from .structure import split_at_centroid, structure_measure
+from .weighted_f import weighted_f_measure
 
 MEASURES = ("Sm", "Em", "wFm", "MAE", "Dice", "IoU", "Dice@0.5", "IoU@0.5", "boundaryF", "BER")
 LOWER_IS_BETTER = frozenset({"MAE", "BER"})

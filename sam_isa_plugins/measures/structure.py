@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from sam_isa_plugins.measures.histograms import EPS, joint_histogram
+from .histograms import EPS, joint_histogram
 
 _BOTH = np.array([[0.0], [1.0]])
 
@@ -44,7 +44,7 @@ def structure_measure(levels: np.ndarray, scaled: np.ndarray, quadrants: list[Qu
 
 def _centre(truth: np.ndarray, summed_axis: int) -> int:
     counts = cv2.reduce(truth.view(np.uint8), summed_axis, cv2.REDUCE_SUM, dtype=cv2.CV_32S).ravel().astype(np.int64)
-    return round(counts @ np.arange(len(counts)) / max(counts.sum(), 1))
+    return round(int(counts @ np.arange(len(counts))) / max(int(counts.sum()), 1))
 
 
 def _object_score(counts: np.ndarray, values: np.ndarray) -> float:

@@ -3,20 +3,14 @@
 import cv2
 import numpy as np
 
-from sam_isa_plugins.measures.distances import bounding_window, distances_near
-from sam_isa_plugins.measures.histograms import EPS
+from .distances import bounding_window, squared_distances_near
+from .histograms import EPS
 
 _RADIUS = 3
 _GAUSSIAN = cv2.getGaussianKernel(2 * _RADIUS + 1, 5)
 # A false positive weighs 2 − 0.5^(distance / 5): beyond this distance, 2 to within 2e-8.
 _REACH = 128
-# Of equally near pixels, SciPy's distance transform, which the reference uses, takes the leftmost, then the top one.
-_NEAREST_FIRST = sorted(
-    (down**2 + right**2, right, down)
-    for down in range(-4, 5)
-    for right in range(-4, 5)
-    if 0 < down**2 + right**2 <= 2 * _RADIUS**2
-)
+_DISCOUNT = (0.5 ** (np.sqrt(np.arange(2**16)) / 5)).astype(np.float32)  # by squared distance
 
 
 def weighted_f_measure(
@@ -47,29 +41,36 @@ def _missed(levels: np.ndarray, truth: np.ndarray, error_of_level: np.ndarray) -
 
 
 def _extend_object(levels: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """Gives the background pixels that the blur reaches the level of the object's nearest pixel."""
-    margin = 4
-    levels, truth = np.pad(levels, margin), np.pad(truth, margin)
-    inner = (slice(margin, -margin),) * 2
-    reached = np.zeros_like(truth)
-    reached[inner] = cv2.dilate(truth[inner].view(np.uint8), np.ones((2 * _RADIUS + 1,) * 2, np.uint8))
-    waiting = np.flatnonzero(reached & ~truth)
-    flat_levels, flat_truth = levels.ravel(), truth.ravel()
-    for _, right, down in _NEAREST_FIRST:
-        sources = waiting + (down * truth.shape[1] + right)
-        found = flat_truth[sources]
-        flat_levels[waiting[found]] = flat_levels[sources[found]]
-        waiting = waiting[~found]
-    return levels[inner]
+    """Gives the background pixels that the blur reaches the level of the object's nearest pixel.
+
+    Each object pixel offers a 16-bit key, with its level in the low byte and 10 × the squared distance in the high
+    one, and the least key wins. The units break ties as SciPy's distance transform does, which the reference uses:
+    the leftmost pixel first, then the top one.
+    """
+    steps = range(-4, 5)  # The blur's corner is √18 pixels away.
+    keys = levels.astype(np.uint16) | (~truth * np.uint16(0xFF00))
+    keys = _least_offer(keys, {(down, 0): 10 * down**2 + (down > 0) for down in steps})
+    keys &= 0xFEFF  # That tie is settled.
+    keys = _least_offer(keys, {(0, right): 10 * right**2 + right + 4 for right in steps})
+    return keys.astype(np.uint8)
+
+
+def _least_offer(keys: np.ndarray, costs: dict[tuple[int, int], int]) -> np.ndarray:
+    height, width = keys.shape
+    padded = np.pad(keys, 4, constant_values=0xFFFF)
+    least, offer = np.full_like(keys, 0xFFFF), np.empty_like(keys)
+    for (down, right), cost in costs.items():
+        shifted = padded[4 + down :, 4 + right :][:height, :width]
+        cv2.add(shifted, (cost << 8, 0, 0, 0), dst=offer)  # saturates
+        cv2.min(least, offer, dst=least)
+    return least
 
 
 def _forgiven(levels: np.ndarray, truth: np.ndarray, valid: np.ndarray | None, probability: np.ndarray) -> float:
     """How much less the false positives weigh than 2 each, for being near the object."""
     total = 0.0
-    for tile, distances in distances_near(truth, _REACH):
-        # The cap keeps the exponential clear of denormal numbers, which are slow.
-        weights = np.exp(np.minimum(distances, 2 * _REACH) * np.float32(np.log(0.5) / 5))
-        weights *= cv2.LUT(levels[tile], probability)
+    for tile, squares in squared_distances_near(truth, _REACH):
+        weights = _DISCOUNT.take(squares) * cv2.LUT(levels[tile], probability)
         counted = ~truth[tile] if valid is None else valid[tile] & ~truth[tile]
         total += weights.sum(where=counted, dtype=np.float64)
     return total
