@@ -9,7 +9,7 @@ _base_ = [
 weights = "hf://timm/vit_small_patch16_224.augreg_in21k_ft_in1k"
 model = dict(
     backbone=dict(out_type="cls_token", positions="learned", init_cfg=dict(type="Pretrained", checkpoint=weights)),
-    head=dict(init_cfg=dict(_delete_=True, type="Pretrained", checkpoint=weights)),
+    head=dict(init_cfg=dict(type="Pretrained", checkpoint=weights)),
 )
 
 # These weights expect inputs from −1 to 1, and a crop of 90 %.

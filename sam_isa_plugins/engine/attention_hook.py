@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from mmengine.evaluator import BaseMetric, Evaluator
@@ -34,6 +34,16 @@ def backbone_of(model: nn.Module) -> nn.Module:
     return backbone
 
 
+def unpadded_shape(prediction: Any, input_shape: Sequence[int]) -> tuple[int, int]:
+    """The height and width that a prediction's image takes up in the network's input."""
+    height, width = prediction.get("img_shape", input_shape)[:2]
+    if "pred_instances" in prediction and "ori_shape" in prediction:  # mmdet's `Pad` overwrites `img_shape`.
+        scale_x, scale_y = prediction.get("scale_factor", (1, 1))[:2]
+        height = min(height, round(prediction.ori_shape[0] * scale_y))
+        width = min(width, round(prediction.ori_shape[1] * scale_x))
+    return height, width
+
+
 @contextlib.contextmanager
 def attaching_attention(model: Any) -> Iterator[None]:
     """Within this, the model's predictions have the fields `attention_map` and `attention_stride`."""
@@ -45,9 +55,7 @@ def attaching_attention(model: Any) -> Iterator[None]:
             return
         whole_input = (arguments[0] if arguments else options["inputs"]).shape[-2:]
         for index, sample in enumerate(predictions):
-            sample.attention_map, sample.attention_stride = attention.map(
-                index, sample.get("img_shape", whole_input)[:2]
-            )
+            sample.attention_map, sample.attention_stride = attention.map(index, unpadded_shape(sample, whole_input))
 
     unwrapped = model.module if is_model_wrapper(model) else model
     with contextlib.closing(recorder), unwrapped.register_forward_hook(attach, with_kwargs=True):

@@ -2,10 +2,5 @@
 model = dict(
     type="ImageClassifier",
     backbone=dict(type="ISAViT", arch="small", attention="inhibited", out_type="avg_featmap", positions="sincos"),
-    head=dict(
-        type="ViTLinearHead",
-        num_classes=1000,
-        in_channels=384,
-        init_cfg=dict(type="Constant", layer="Linear", val=0),
-    ),
+    head=dict(type="ViTLinearHead", num_classes=1000, in_channels=384),
 )

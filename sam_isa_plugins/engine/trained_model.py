@@ -1,0 +1,49 @@
+"""A config's model with all of its weights, and its test data's settings, for commands that need no runner."""
+
+import copy
+from typing import Any
+
+from mmengine.config import Config
+from mmengine.device import get_device
+from mmengine.model import revert_sync_batchnorm
+from mmengine.registry import MODELS, init_default_scope
+
+from ..errors import InputError
+from ..models.weights import read_weights
+from .config import nested_dicts
+from .runner import is_pretrained
+
+
+def trained_model(cfg: Config, checkpoint: str | None = None) -> Any:
+    """From `checkpoint`, the config's `load_from`, or else its pretrained weights; on the device, ready to predict."""
+    checkpoint = checkpoint or cfg.get("load_from")
+    if not checkpoint and not is_pretrained(cfg.model):
+        raise InputError(f"{cfg.filename} names no pretrained weights for the whole model: give a checkpoint")
+    init_default_scope(cfg.get("default_scope", "mmengine"))
+    model_cfg = copy.deepcopy(cfg.model)
+    if "data_preprocessor" in cfg:
+        model_cfg.setdefault("data_preprocessor", copy.deepcopy(cfg.data_preprocessor))
+    model = MODELS.build(model_cfg)
+    if checkpoint:
+        _load(model, checkpoint, cfg.filename)
+    else:
+        model.init_weights()
+    model = revert_sync_batchnorm(model).to(get_device())
+    model.eval()
+    return model
+
+
+def evaluated_dataset(cfg: Config) -> dict:
+    """The test dataset's settings, out of whatever wrappers are around it."""
+    for dataset in nested_dicts(cfg.get("test_dataloader")):
+        if "pipeline" in dataset:
+            return dataset
+    raise InputError(f"{cfg.filename} has no test_dataloader with a pipeline")
+
+
+def _load(model: Any, checkpoint: str, config: str) -> None:
+    try:
+        model.load_state_dict(read_weights(checkpoint))
+    except RuntimeError as error:  # Its second line is the first kind of misfit, with every key of that kind.
+        cause = str(error).splitlines()[1].strip()
+        raise InputError(f"{checkpoint} does not fit the model of {config}. {cause:.200}") from error
