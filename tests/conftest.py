@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
@@ -41,3 +42,16 @@ def tiny_base(tmp_path_factory):
     path = tmp_path_factory.mktemp("base") / "sam_tiny.pth"
     torch.save(tiny_sam_state(seed=0), path)
     return str(path)
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tmp_path_factory, tiny_base):
+    """The tiny Kvasir recipe, trained once without interruption."""
+    from support.sam import write_shapes
+    from support.seg import sam_isa, write_tiny_config
+
+    root = tmp_path_factory.mktemp("tiny_run")
+    data = write_shapes(root / "Kvasir-SEG", 15)
+    config = write_tiny_config(root / "tiny.py", root, tiny_base, **{"optim_wrapper.optimizer.lr": 1e-3})
+    assert sam_isa("train", config, "--work-dir", root / "run") == 0
+    return SimpleNamespace(config=config, data=data, work_dir=root / "run", checkpoint=str(root / "run/epoch_3.pth"))

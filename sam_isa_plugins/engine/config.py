@@ -19,7 +19,7 @@ SHIPPED_CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _
 
 # Top-level variables of a config, and the key under which their value is used further down. mmengine evaluates
 # a config before it applies overrides, so overriding the variable alone would change nothing.
-_SHARED_SETTINGS = {"data_root": "data_root", "sam_base": "base"}
+_SHARED_SETTINGS = {"data_root": "data_root", "sam_base": "base", "input_size": "size"}
 
 
 def find_config(path_or_name: str | os.PathLike[str]) -> Path:
@@ -40,7 +40,6 @@ def load_config(path_or_name: str | os.PathLike[str], overrides: Mapping[str, An
     overrides = dict(overrides or {})
     for variable, key in _SHARED_SETTINGS.items():
         if variable in overrides and variable in cfg:
-            overrides[variable] = str(overrides[variable])
             _move_shared_setting(cfg, key, cfg[variable], overrides[variable])
     cfg.merge_from_dict(overrides)
     import_plugins(cfg)
@@ -73,12 +72,13 @@ def nested_dicts(value: Any) -> Iterator[dict[str, Any]]:
             yield from nested_dicts(item)
 
 
-def _move_shared_setting(cfg: Config, key: str, old: str, new: str) -> None:
-    old = old.rstrip("/")
+def _move_shared_setting(cfg: Config, key: str, old: Any, new: Any) -> None:
     # Parts of a config can be one object under two names, which must not move twice.
     for part in {id(part): part for part in nested_dicts(cfg)}.values():
         # mmdet's evaluators spell the root out in front of their annotation file.
         for name in (key, "ann_file") if key == "data_root" else (key,):
             value = part.get(name)
-            if isinstance(value, str) and (value == old or value.startswith(f"{old}/")):
-                part[name] = new.rstrip("/") + value.removeprefix(old)
+            if value == old:
+                part[name] = str(new) if isinstance(old, str) else new
+            elif isinstance(value, str) and isinstance(old, str) and value.startswith(folder := f"{old.rstrip('/')}/"):
+                part[name] = f"{str(new).rstrip('/')}/{value.removeprefix(folder)}"

@@ -6,4 +6,4 @@ from .inhibited_maps import watch_stock_backbone
 from .isa_vit import ISAViT
 from .sam_adapter_vit import SAMAdapterViT
 
-__all__ = ["SAMAdapterViT", "ISAViT", "SimpleFeaturePyramid", "inhibited", "watch_stock_backbone"]
+__all__ = ["ISAViT", "SAMAdapterViT", "SimpleFeaturePyramid", "inhibited", "watch_stock_backbone"]

@@ -58,8 +58,9 @@ def read_sam(source: Source) -> dict[str, Tensor]:
 
 
 def encoder_of(sam: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """The frozen part of `SAMAdapterViT`."""
+    """The frozen part of `SAMAdapterViT`. A checkpoint of the authors' code has its adapter in there too."""
     encoder = rename_keys(with_prefix(sam, "image_encoder."), [(r"mlp\.lin", "mlp.fc")])
+    encoder = {key: value for key, value in encoder.items() if not key.startswith("prompt_generator.")}
     if "pos_embed" in encoder:
         encoder["pos_embed"] = encoder["pos_embed"].flatten(1, -2)
     return encoder

@@ -24,6 +24,8 @@ def locate_weights(source: Source) -> Path:
     if name.startswith(("http://", "https://")):
         return download(name)
     path = Path(name).expanduser()
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder")
     return _in_folder(path) if path.is_dir() else path
 
 
@@ -51,15 +53,11 @@ def with_prefix(tensors: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]
     return {key.removeprefix(prefix): tensor for key, tensor in tensors.items() if key.startswith(prefix)}
 
 
-def require_match(
-    found: Mapping[str, Tensor], expected: Mapping[str, Tensor], *, source: Source, model: str
-) -> None:
+def require_match(found: Mapping[str, Tensor], expected: Mapping[str, Tensor], *, source: Source, model: str) -> None:
     """Raises unless names and shapes are the same. mmengine would only warn, and go on with random weights."""
     reshaped = [key for key in expected if key in found and found[key].shape != expected[key].shape]
     faults = {
-        "of another shape": [
-            f"{key} is {list(found[key].shape)}, not {list(expected[key].shape)}" for key in reshaped
-        ],
+        "of another shape": [f"{key} is {list(found[key].shape)}, not {list(expected[key].shape)}" for key in reshaped],
         "missing": [key for key in expected if key not in found],
         "left over": [key for key in found if key not in expected],
     }

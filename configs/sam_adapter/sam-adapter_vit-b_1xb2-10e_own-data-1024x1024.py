@@ -1,0 +1,26 @@
+# Not the paper's: the recipe of `sam-isa finetune`, for a few hundred images and little time.
+_base_ = [
+    "../_base_/models/sam-adapter_vit-b.py",
+    "../_base_/datasets/masks_1024x1024.py",
+    "../_base_/schedules/sam-adapter.py",
+    "../_base_/seg_runtime.py",
+]
+
+model = dict(backbone=dict(adapter=dict(zero_start=True)))
+optim_wrapper = dict(
+    paramwise_cfg=dict(custom_keys={"backbone.adapter": dict(lr_mult=15)}),
+    clip_grad=dict(max_norm=1.0),
+)
+param_scheduler = [
+    dict(type="LinearLR", start_factor=0.05, by_epoch=False, end=100),
+    dict(type="CosineAnnealingLR", eta_min=0, by_epoch=True, convert_to_iter_based=True),
+]
+auto_scale_lr = dict(base_batch_size=2)
+train_cfg = dict(max_epochs=10, val_interval=1)
+default_hooks = dict(checkpoint=dict(max_keep_ckpts=1))
+
+train_dataloader = dict(dataset=dict(holdout=dict(part="train", share=0.15, seed=0)))
+val_dataloader = dict(dataset=dict(split="train", holdout=dict(part="val", share=0.15, seed=0)))
+test_dataloader = val_dataloader
+val_evaluator = [dict(type="ForegroundMetric")]
+test_evaluator = val_evaluator

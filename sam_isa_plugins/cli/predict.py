@@ -1,0 +1,53 @@
+"""Write a mask, a probability map and an overlay for each image, at the image's own size."""
+
+import argparse
+import sys
+from importlib import import_module
+from pathlib import Path
+
+from ..engine.progress import progress_bar
+from ..errors import InputError
+from ..io import read_image
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", help="adapter.safetensors, a training checkpoint, or one from the authors' code")
+    parser.add_argument("inputs", nargs="+", type=Path, metavar="input", help="images, or folders of them")
+    parser.add_argument("--out", required=True, type=Path, help="the folder for masks/, maps/ and overlays/")
+    parser.add_argument("--base", help="SAM's weights, if no longer where the model says")
+    parser.add_argument("--device", help="such as cpu or cuda:1 (default: the GPU, where there is one)")
+    parser.add_argument(
+        "--import",
+        dest="modules",
+        action="append",
+        default=[],
+        metavar="MODULE",
+        help="a module that registers the model's own guide",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    # Here, so that --help answers without mmseg.
+    from ..seg import Predictor
+    from ..seg.prediction_folder import PredictionFolder, find_inputs
+
+    for module in args.modules:
+        import_module(module)
+    images = find_inputs(args.inputs, args.out)
+    predictor = Predictor(args.model, base=args.base, device=args.device)
+    folder = PredictionFolder(args.out, images.items(), predictor.classes)
+    failures = 0
+    with progress_bar(len(images), "predicting", "image") as bar:
+        for image, wish in images.items():
+            try:
+                pixels = read_image(image)
+            except InputError as error:
+                bar.write(f"Skipped {error}", file=sys.stderr)
+                failures += 1
+            else:
+                folder.write(image, pixels, predictor(pixels))
+                if folder.names[image] != wish:
+                    bar.write(f"{image} is written as {folder.names[image]}, because another image has its stem")
+            bar.update()
+    print(f"Predicted {len(images) - failures} of {len(images)} images into {args.out}")
+    return 1 if failures else 0

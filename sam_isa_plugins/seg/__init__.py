@@ -1,0 +1,27 @@
+"""SAM-Adapter for mmseg. A config switches it on with `custom_imports = dict(imports=["sam_isa_plugins.seg"])`."""
+
+from .. import compat
+
+compat.apply("mmseg")
+
+from .. import engine, models  # noqa: F401 (they register the hooks and backbones)
+from .dataset import MaskDataset
+from .head import SAMDecoderHead
+from .losses import BalancedBCELoss, SoftIoULoss
+from .metric import ForegroundMetric
+from .prediction import Prediction
+from .predictor import Predictor
+from .transforms import ReadImage, ReadMask, Stretch
+
+__all__ = [
+    "BalancedBCELoss",
+    "ForegroundMetric",
+    "MaskDataset",
+    "Prediction",
+    "Predictor",
+    "ReadImage",
+    "ReadMask",
+    "SAMDecoderHead",
+    "SoftIoULoss",
+    "Stretch",
+]

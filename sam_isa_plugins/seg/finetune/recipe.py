@@ -1,0 +1,73 @@
+"""Turns settings and data into an mm config."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+
+from mmengine.config import Config
+
+from ...compat.checkpoint_writing import open_atomically
+from ...engine import load_config
+from .data import Data
+from .machine import default_size, fit_to_machine
+from .settings import Settings
+
+RECIPE = "sam-adapter_vit-b_1xb2-10e_own-data-1024x1024"
+ARCH_OF_MODEL = {"vit-b": "base", "vit-l": "large", "vit-h": "huge"}
+HEADLINE_OF_TASK = {None: "Dice@0.5", "polyp": "Dice@0.5", "camouflage": "Sm", "shadow": "BER"}
+WARM_UP_SHARE = 0.1
+MAX_WARM_UP_STEPS = 500
+
+
+def with_defaults(settings: Settings) -> Settings:
+    recipe = load_config(RECIPE)
+    model = settings.model or "vit-b"
+    return replace(
+        settings,
+        model=model,
+        base=settings.base or f"hf://facebook/sam-vit-{ARCH_OF_MODEL[model]}",
+        size=settings.size or default_size(),
+        epochs=settings.epochs or recipe.train_cfg.max_epochs,
+        batch_size=settings.batch_size or recipe.train_dataloader.batch_size,
+        seed=settings.seed or 0,
+    )
+
+
+def headline_measure(settings: Settings, data: Data) -> str:
+    return "mIoU" if len(data.survey.classes) > 2 else HEADLINE_OF_TASK[settings.task]
+
+
+def make_config(settings: Settings, data: Data) -> Config:
+    classes = data.survey.classes
+    cfg = load_config(
+        RECIPE,
+        {
+            "sam_base": settings.base,
+            "input_size": settings.size,
+            "model.backbone.arch": ARCH_OF_MODEL[str(settings.model)],
+            "model.decode_head.num_classes": len(classes),
+            "train_dataloader.batch_size": settings.batch_size,
+            "train_cfg.max_epochs": settings.epochs,
+            "randomness.seed": settings.seed,
+        },
+    )
+    cfg.pop("data_root")
+    for loader, part in (("train", data.train), ("val", data.val), ("test", data.val)):
+        dataset = cfg[f"{loader}_dataloader"].dataset
+        dataset.update({"data_root": None, "split": None, "holdout": None, **part.dataset}, classes=classes.to_dict())
+    if settings.task == "shadow" and len(classes) == 2:
+        cfg.model.decode_head.loss_decode = [{"type": "BalancedBCELoss"}]
+    steps = cfg.train_cfg.max_epochs * math.ceil(len(data.train.pairs) / cfg.train_dataloader.batch_size)
+    # mmengine's linear schedule divides by its length less one.
+    cfg.param_scheduler[0].end = max(min(round(WARM_UP_SHARE * steps), MAX_WARM_UP_STEPS), 2)
+    cfg.default_hooks.logger.interval = max(min(steps // 20, 50), 1)
+    cfg.log_processor.window_size = cfg.default_hooks.logger.interval
+    fit_to_machine(cfg)
+    return cfg
+
+
+def write_config(cfg: Config, path: Path) -> None:
+    # mmengine substitutes "{{...}}" anywhere in a config's text. Here it can only be part of a path or a class name.
+    text = cfg.pretty_text.replace("{{", r"{\x7b")
+    with open_atomically(path, "wb") as file:
+        file.write(text.encode())

@@ -1,0 +1,50 @@
+"""`adapter.safetensors`: the trained tensors, and the model's description as JSON in the header."""
+
+import json
+from pathlib import Path
+
+import safetensors.torch
+from safetensors import SafetensorError, safe_open
+
+from ...compat.checkpoint_writing import open_atomically
+from ...compat.safe_unpickling import load_file
+from ...errors import InputError
+from ...io import MaskClasses
+from ...models.sam_adapter_vit import FORMAT_VERSION, require_known_format
+from .model import TrainedModel
+
+_HEADER_KEY = "sam_isa_plugins"
+
+
+def write_adapter_file(path: Path, trained: TrainedModel) -> None:
+    description = {
+        "format_version": FORMAT_VERSION,
+        "model": trained.model,
+        "preparation": trained.preparation,
+        "classes": trained.classes.to_dict(),
+    }
+    tensors = {key: tensor.contiguous() for key, tensor in trained.state.items()}
+    with open_atomically(path, "wb") as file:
+        file.write(safetensors.torch.save(tensors, {_HEADER_KEY: json.dumps(description)}))
+
+
+def is_adapter_file(path: Path) -> bool:
+    return path.suffix.lower() == ".safetensors" and path.is_file() and _HEADER_KEY in _header(path)
+
+
+def read_adapter_file(path: Path) -> TrainedModel:
+    try:
+        description = json.loads(_header(path)[_HEADER_KEY])
+        require_known_format(description["format_version"], path)
+        classes = MaskClasses.from_dict(description["classes"])
+        return TrainedModel(dict(description["model"]), list(description["preparation"]), classes, load_file(path))
+    except (json.JSONDecodeError, KeyError, TypeError) as error:
+        raise InputError(f"{path}: its description of the model is damaged ({error!r})") from None
+
+
+def _header(path: Path) -> dict[str, str]:
+    try:
+        with safe_open(path, "pt") as file:
+            return file.metadata() or {}
+    except SafetensorError as error:
+        raise InputError(f"{path} is truncated, damaged or no weights file ({error})") from None

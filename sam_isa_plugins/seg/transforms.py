@@ -1,0 +1,53 @@
+"""Pipeline steps that read files as people save them, and resize as SAM-Adapter does."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from mmcv.transforms import BaseTransform
+from mmseg.registry import TRANSFORMS
+from PIL import Image
+
+from ..io import BINARY, read_image, read_labels
+
+
+@TRANSFORMS.register_module()
+class ReadImage(BaseTransform):
+    """In place of `LoadImageFromFile`, and BGR like it. OpenCV misreads CVC-ClinicDB's TIFFs, among others."""
+
+    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+        image = np.ascontiguousarray(read_image(results["img_path"])[..., ::-1])
+        return {**results, "img": image, "img_shape": image.shape[:2], "ori_shape": image.shape[:2]}
+
+
+@TRANSFORMS.register_module()
+class ReadMask(BaseTransform):
+    """In place of `LoadAnnotations`, for which 255 means ignore: class indices, at the image's original size."""
+
+    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+        if "seg_map_path" not in results:  # mmseg's inference_model runs the test pipeline without a mask.
+            return results
+        labels = read_labels(results["seg_map_path"], results.get("mask_classes", BINARY))
+        labels = _resize(labels, results["ori_shape"], Image.Resampling.NEAREST)
+        return {**results, "gt_seg_map": labels, "seg_fields": [*results.get("seg_fields", []), "gt_seg_map"]}
+
+
+@TRANSFORMS.register_module()
+class Stretch(BaseTransform):
+    """To `size`, a side or (height, width), with Pillow's filter, which unlike OpenCV's doesn't alias on shrinking."""
+
+    def __init__(self, size: int | Sequence[int]) -> None:
+        self.size = (size, size) if isinstance(size, int) else tuple(size)
+
+    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+        height, width = results["img"].shape[:2]
+        results["img"] = _resize(results["img"], self.size, Image.Resampling.BILINEAR)
+        results["img_shape"] = self.size
+        results["scale_factor"] = (self.size[1] / width, self.size[0] / height)
+        for key in results.get("seg_fields", []):
+            results[key] = _resize(results[key], self.size, Image.Resampling.NEAREST)
+        return results
+
+
+def _resize(pixels: np.ndarray, size: Sequence[int], resample: Image.Resampling) -> np.ndarray:
+    return np.array(Image.fromarray(pixels).resize((size[1], size[0]), resample))

@@ -1,0 +1,109 @@
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+from torch.testing import assert_close
+
+from sam_isa_plugins.models.sam_adapter_vit import ARCHITECTURES
+from sam_isa_plugins.models.vit import Architecture
+from sam_isa_plugins.seg import Predictor
+from sam_isa_plugins.seg.finetune import run as finetune_run
+from support.sam import COLOURS, TINY_ARCH, write_shapes
+from support.seg import sam_isa, weights_in
+
+
+@pytest.fixture(scope="module")
+def finetune(tiny_base):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(ARCHITECTURES, "base", Architecture(**TINY_ARCH))
+        yield lambda *arguments: sam_isa("finetune", "--base", tiny_base, "--size", 64, *arguments)
+
+
+@pytest.fixture(scope="module")
+def finished(finetune, tmp_path_factory):
+    """A set with a test split, in a folder whose name is awkward in a config, a shell and a page."""
+    root = tmp_path_factory.mktemp("finetune") / "данные {{fileDirname}} <b> 'x'"
+    write_shapes(root / "set/train", 12)
+    write_shapes(root / "set/test", 3, seed=1)
+    Image.new("L", Image.open(root / "set/train/masks/000.png").size).save(root / "set/train/masks/000.png")
+    assert finetune(root / "set", "--work-dir", root / "run", "--epochs", 2, "--task", "camouflage") == 0
+    return root
+
+
+def scores_by_command(model, images, masks, out, kind):
+    assert sam_isa("predict", model, *images, "--out", out) == 0
+    assert sam_isa("score", out / kind, masks, "--json", out / "scores.json") == 0
+    return json.loads((out / "scores.json").read_text())
+
+
+@pytest.mark.cross_section
+def test_predict_then_score_gives_the_figures_of_the_run(finished, tmp_path):
+    metrics, model = json.loads((finished / "run/metrics.json").read_text()), finished / "run/adapter.safetensors"
+    assert model.stat().st_size < 20e6
+    assert metrics["headline"] == "Sm"
+    assert metrics["images"]["count"] == 2 and all("/train/" in file for file in metrics["images"]["files"])
+    scores = scores_by_command(model, metrics["images"]["files"], finished / "set/train/masks", tmp_path / "a", "maps")
+    assert len(scores) == 10 and scores == pytest.approx({key: metrics[key] for key in scores}, abs=1e-9)
+    tested = scores_by_command(
+        model, [finished / "set/test/images"], finished / "set/test/masks", tmp_path / "b", "maps"
+    )
+    assert tested == pytest.approx({key: metrics["tests"]["test"][key] for key in tested}, abs=1e-9)
+    page = (finished / "run/report.html").read_text()
+    assert "<b>" not in page and "validation Sm by epoch" in page and f"{metrics['Sm']:.3f}" in page
+
+
+def test_the_written_config_trains_the_same_model_elsewhere(finished, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert sam_isa("train", finished / "run/config.py") == 0
+    again = weights_in(tmp_path / "work_dirs/config/epoch_2.pth")
+    assert_close(again, weights_in(finished / "run/training/epoch_2.pth"))
+
+
+def test_an_earlier_run_is_never_overwritten(finetune, finished, capsys):
+    before = (finished / "run/adapter.safetensors").read_bytes()
+    assert finetune(finished / "set", "--work-dir", finished / "run") == 2
+    assert "add --resume" in capsys.readouterr().err
+    assert finetune(finished / "set", "--work-dir", finished / "run", "--resume", "--epochs", 3) == 2
+    assert "started with epochs 2, not 3" in capsys.readouterr().err
+    assert finetune(finished / "set", "--work-dir", finished / "set", "--resume") == 2
+    assert (finished / "run/adapter.safetensors").read_bytes() == before
+
+
+def test_an_interrupted_run_resumes_to_the_same_model(finetune, finished, tmp_path, monkeypatch):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(finetune_run.ProgressHook, "after_val_epoch", interrupt)
+        assert finetune(finished / "set", "--work-dir", tmp_path, "--epochs", 2, "--task", "camouflage") == 130
+    assert sam_isa("finetune", "--work-dir", tmp_path, "--resume") == 0
+    assert_close(weights_in(tmp_path / "training/epoch_2.pth"), weights_in(finished / "run/training/epoch_2.pth"))
+
+
+def test_bad_data_is_named_before_anything_is_loaded_or_written(finetune, tmp_path, capsys):
+    data = write_shapes(tmp_path / "set", 4)
+    assert finetune(data, "--val", data, "--work-dir", tmp_path / "run") == 2
+    assert "both a training and a validation image" in capsys.readouterr().err
+    (data / "images/002.png").write_bytes((data / "images/002.png").read_bytes()[:100])
+    assert finetune("--images", data / "images", "--masks", data / "masks", "--work-dir", tmp_path / "run") == 2
+    assert "002.png" in capsys.readouterr().err
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("values", "names"), [((0, 100, 200), ["sea", "boat", "buoy"]), (((0, 0, 0), *COLOURS[1:]), None)], ids=["3", "6"]
+)
+def test_every_class_is_learned_and_written_in_the_users_values(finetune, tmp_path, values, names):
+    train, val = write_shapes(tmp_path / "train", 20, values), write_shapes(tmp_path / "val", 5, values, seed=1)
+    options = ["--work-dir", tmp_path / "run", "--epochs", 8, *(["--classes", *names] if names else [])]
+    assert finetune(train, "--val", val, *options) == 0
+    metrics, model = json.loads((tmp_path / "run/metrics.json").read_text()), tmp_path / "run/adapter.safetensors"
+    per_class = [score for key, score in metrics.items() if key.startswith("IoU.")]
+    assert len(per_class) == len(values) and min(per_class) > 0.5
+    assert not names or list(Predictor(model).classes.names) == names
+
+    scores = scores_by_command(model, [val / "images"], val / "masks", tmp_path / "out", "masks")
+    assert scores["mIoU"] == pytest.approx(metrics["mIoU"], abs=1e-9)
+    written, true = (np.array(Image.open(folder / "masks/000.png")) for folder in (tmp_path / "out", val))
+    assert (written == true).mean() > 0.8

@@ -1,0 +1,45 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from mmengine.hooks import CheckpointHook
+from PIL import Image
+
+from sam_isa_plugins.io import BINARY
+from sam_isa_plugins.seg import ForegroundMetric
+from sam_isa_plugins.seg.dataset import dataset_meta
+
+
+def sample_of(probability, **fields):
+    return {"seg_logits": {"data": torch.stack([1 - probability, probability]).clamp_min(1e-9).log()}, **fields}
+
+
+def test_each_set_gets_a_row_with_the_references_scores(real_data):
+    metric = ForegroundMetric()
+    metric.dataset_meta = dataset_meta(BINARY)
+    sets = {
+        "pysodmetrics": ("scores/pysodmetrics/preds", "scores/pysodmetrics/masks"),
+        "ainet-camo": ("scores/ainet-camo", "CAMO/GT"),
+    }
+    for name, (maps, masks) in sets.items():
+        for path in sorted((real_data / maps).iterdir()):
+            probability = torch.tensor(np.array(Image.open(path).convert("L"))) / 255
+            metric.process(None, [sample_of(probability, seg_map_path=real_data / masks / path.name, set_name=name)])
+    scores = metric.evaluate(len(metric.results))
+    for name, expected in json.loads((real_data / "scores/expected.json").read_text()).items():
+        assert {measure: scores[f"{name}/{measure}"] for measure in expected} == pytest.approx(expected, abs=1e-6)
+
+
+def test_it_scores_mmsegs_own_datasets_and_labels_the_authors_protocol():
+    metric = ForegroundMetric(protocol="authors")
+    metric.dataset_meta = {"classes": ["background", "vessel"]}
+    labels = torch.tensor([[[1, 1, 0, 255]]])
+    metric.process(None, [sample_of(torch.tensor([[1.0, 1.0, 1.0, 1.0]]), gt_sem_seg={"data": labels})])
+    assert metric.evaluate(1)["authors/IoU@0.5"] == pytest.approx(2 / 3)
+
+
+def test_save_best_knows_each_direction():
+    directions = {"Sm": "greater", "CAMO/MAE": "less", "authors/top/BER": "less", "Dice@0.5": "greater"}
+    directions |= {"IoU.hair loss": "greater", "mIoU": "greater", "loss": "less"}
+    assert CheckpointHook(save_best=list(directions)).rules == list(directions.values())
