@@ -36,7 +36,8 @@ def find_contents(mask: CodedMask) -> Contents:
     ramps = _ramps(mask)
     if ramps and not (indexed and len(ramps) < MANY_VALUES / 2):
         return _plateaus(mask)
-    return Contents({code: count for code, count in counts.items() if code not in ramps}, unsure=ramps)
+    unsure = ramps if indexed else _steps(counts)
+    return Contents({code: count for code, count in counts.items() if code not in unsure}, unsure)
 
 
 def are_indices(codes: list[int]) -> bool:
@@ -86,6 +87,21 @@ def _ramps(mask: CodedMask) -> dict[int, int]:
     return {code: count for (code, count), ramp in zip(mask.counts.items(), is_ramp, strict=True) if ramp}
 
 
+def _steps(counts: dict[int, int]) -> dict[int, int]:
+    """Many rare blends of the common values: a soft edge that was enlarged block by block, or small classes."""
+    common = [code for code, count in counts.items() if count >= 0.01 * sum(counts.values())]
+    steps = {code: count for code, count in counts.items() if code not in common and _is_blend(code, common, 2)}
+    return steps if len(steps) >= 6 else {}
+
+
+def _is_blend(code: int, ends: list[int], tolerance: int) -> bool:
+    """Whether the colour lies on the way from one of `ends` to another."""
+    starts = np.array([colour_of(end) for end in ends], float).reshape(-1, 1, 3)
+    ways, offsets = starts.swapaxes(0, 1) - starts, colour_of(code) - starts
+    along = ((offsets * ways).sum(axis=2) / np.maximum((ways**2).sum(axis=2), 1)).clip(0, 1)
+    return bool((np.abs(offsets - along[..., None] * ways).max(axis=2) <= tolerance).any())
+
+
 def _plateaus(mask: CodedMask) -> Contents:
     """Among shades, a class is an even area in which one value stands out."""
     lowest, highest = _extremes(mask.shades, 5)
@@ -97,13 +113,13 @@ def _plateaus(mask: CodedMask) -> Contents:
     colours = np.array([colour_of(code) for code in counts])
     sure: dict[int, int] = {}
     unsure: dict[int, int] = {}
-    while len(codes) and len(sure) + len(unsure) <= MANY_VALUES:
+    while len(codes):
         peak = pixels.argmax()
         near = np.abs(colours - colours[peak]).max(axis=1) < NOISE
         code, area = int(codes[peak]), int(pixels[near].sum())
-        if area >= 64 and pixels[peak] >= 0.3 * area:
+        if area >= (64 if mask.lossy else 32) and pixels[peak] >= 0.3 * area:
             sure[code] = area
-        elif area >= max(64, 0.002 * mask.codes.size):
+        elif area >= max(16, 0.002 * mask.codes.size) or not _is_blend(code, [0, 255, *sure, *unsure], 2 * NOISE):
             unsure[code] = area
         codes, pixels, colours = codes[~near], pixels[~near], colours[~near]
     return Contents(sure, unsure, soft=True)
@@ -114,7 +130,7 @@ def _dark_regions(mask: CodedMask) -> Contents:
     regions = {
         code: count
         for code, count in mask.counts.items()
-        if np.count_nonzero(inside(mask.codes == code, 9)) >= 0.3 * count
+        if np.count_nonzero(inside(mask.codes == code, 9)) >= (0.1 if code else 0.5) * count
     }
     if regions.pop(0, None) is None or not regions:
         return _nothing(mask)

@@ -60,7 +60,9 @@ def read_header(path: str | Path) -> Header:
 
 
 def from_pillow(image: Image.Image, lossy: bool = False) -> Raster:
-    image = ImageOps.exif_transpose(image) or image
+    image.load()
+    if image.format != "TIFF":  # Pillow turns those as it loads them.
+        image = ImageOps.exif_transpose(image) or image
     if image.mode not in _PLAIN_MODES:
         image = image.convert("RGBA" if image.mode in ("PA", "RGBa") else "RGB")
     if image.mode != "P":
@@ -147,7 +149,7 @@ def _has_deep_colour(image: ImageFile) -> bool:
     return is_colour and any(";16" in str(raw_mode) for *_, raw_mode in image.tile)
 
 
-def _decode_deep_colour(path: Path, image: Image.Image) -> np.ndarray:
+def _decode_deep_colour(path: Path, image: ImageFile) -> np.ndarray:
     pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
     if pixels is None:
         raise OSError("the file is damaged")

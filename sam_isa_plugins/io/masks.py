@@ -113,17 +113,14 @@ def _foreground(mask: CodedMask) -> np.ndarray:
         return _as_grey(mask.codes >= min(set(contents.codes) - {0}) / 2)
     if not contents.soft:
         return _as_grey(mask.codes != _background_code(mask))
-    if top < NOISE:
-        return np.zeros(mask.codes.shape, np.uint8)
-    if top < COLOUR:
-        return _stretch(mask.shades)
-    background = 0 if any(map(_is_dark, mask.counts)) or len(contents.codes) < 2 else _background_code(mask)
-    strength = _contrast(mask, background)
-    if strength.max() < NOISE:
-        return np.zeros_like(strength)
-    # Of several colours, the faintest must still come out as foreground.
+    is_on_black = top < COLOUR or len(contents.codes) < 2 or any(map(_is_dark, mask.counts))
+    background = 0 if is_on_black else _background_code(mask)
+    strength = mask.shades if top < COLOUR else _contrast(mask, background)
     peaks = [peak for code in contents.sure if (peak := distance(code, background)) >= NOISE]
-    return _stretch(strength, min(peaks, default=None))
+    if not peaks and strength.max() < 2 * NOISE:
+        return np.zeros_like(strength)
+    # Of several values, the faintest must still come out as foreground.
+    return _stretch(strength, min(peaks, default=None) if top not in range(256, COLOUR) else None)
 
 
 def _background_code(mask: CodedMask) -> int:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import InputError
-from .decode import read_header
+from .decode import decode, read_header
 from .images import list_images
 from .parallel import map_on_all_cores
 
@@ -83,17 +83,19 @@ def _stem(path: Path) -> str:
 
 def _shape_problem(pair: Pair) -> str | None:
     image, mask = read_header(pair.image), read_header(pair.mask)
-    if _same_shape((image.width, image.height), (mask.width, mask.height)):
+    size, mask_size = (image.width, image.height), (mask.width, mask.height)
+    if _same_shape(size, mask_size):
         return None
-    problem = (
-        f"{pair.mask}: its shape, {mask.width}×{mask.height}, is not that of {pair.image}, {image.width}×{image.height}"
-    )
-    if image.turned != mask.turned and _same_shape((image.height, image.width), (mask.width, mask.height)):
-        problem += "; only one of them has an EXIF rotation, so turn the mask to match the upright image"
-    return problem
+    problem = f"{pair.mask}: its shape, {mask.width}×{mask.height}, is not that of {pair.image}, {size[0]}×{size[1]}"
+    if not _same_shape(size[::-1], mask_size):
+        return problem
+    if image.turned != mask.turned:
+        return f"{problem}; only one of them has an EXIF rotation, so turn the mask to match the upright image"
+    # A PNG may have its EXIF tag after the pixels.
+    return None if _same_shape(*(decode(path).pixels.shape[:2] for path in (pair.image, pair.mask))) else problem
 
 
-def _same_shape(first: tuple[int, int], second: tuple[int, int]) -> bool:
+def _same_shape(first: tuple[int, ...], second: tuple[int, ...]) -> bool:
     """Whether they are up to 4 pixels apart, or within 3 % (or a pixel) once at the smaller one's scale."""
     if max(abs(a - b) for a, b in zip(first, second, strict=True)) <= 4:
         return True

@@ -58,11 +58,10 @@ def _extend_object(levels: np.ndarray, truth: np.ndarray) -> np.ndarray:
 def _least_offer(keys: np.ndarray, costs: dict[tuple[int, int], int]) -> np.ndarray:
     height, width = keys.shape
     padded = np.pad(keys, 4, constant_values=0xFFFF)
-    least, offer = np.full_like(keys, 0xFFFF), np.empty_like(keys)
+    least, offers = np.full_like(keys, 0xFFFF), np.empty_like(padded)
     for (down, right), cost in costs.items():
-        shifted = padded[4 + down :, 4 + right :][:height, :width]
-        cv2.add(shifted, (cost << 8, 0, 0, 0), dst=offer)  # saturates
-        cv2.min(least, offer, dst=least)
+        cv2.add(padded, (cost << 8, 0, 0, 0), dst=offers)  # saturates
+        np.minimum(least, offers[4 + down :, 4 + right :][:height, :width], out=least)
     return least
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sam_isa_plugins.errors import InputError
-from sam_isa_plugins.io import Pair, check_shapes, find_layout, find_pairs, pair_folders
+from sam_isa_plugins.io import Pair, check_shapes, find_layout, find_pairs, pair_folders, read_image
 from support.pictures import save
 
 
@@ -176,3 +176,12 @@ def test_the_mask_of_a_turned_image_must_be_upright(tmp_path):
     check_shapes(pair_of(tmp_path, (400, 300), orientation=6))
     with pytest.raises(InputError, match="only one of them has an EXIF rotation"):
         check_shapes(pair_of(tmp_path, (300, 400), orientation=6))
+
+
+def test_a_png_with_its_rotation_after_the_pixels(tmp_path):
+    image = save(tmp_path / "image.png", np.zeros((30, 40), np.uint8), orientation=6)
+    data = image.read_bytes()
+    tag, pixels, end = (data.index(chunk) - 4 for chunk in (b"eXIf", b"IDAT", b"IEND"))
+    image.write_bytes(data[:tag] + data[pixels:end] + data[tag:pixels] + data[end:])
+    check_shapes([Pair(image, save(tmp_path / "upright.png", np.zeros((40, 30), np.uint8)))])
+    assert read_image(image).shape == (40, 30, 3)

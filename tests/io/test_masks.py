@@ -64,6 +64,21 @@ def test_one_pixel_of_foreground_is_kept(form, tmp_path):
     assert np.array_equal(read_labels(MASK_FORMS[form](tmp_path / "mask", labels)), labels)
 
 
+@pytest.mark.parametrize("shape", [(96, 128), (96, 128, 3)])
+@pytest.mark.parametrize("quality", [50, 95])
+@pytest.mark.parametrize("strength", [2, 4, 8, 40])
+def test_an_empty_noisy_jpeg_is_empty(strength, quality, shape, tmp_path):
+    noise = np.random.default_rng(0).integers(0, strength, shape, np.uint8)
+    assert not read_labels(save(tmp_path / "mask.jpg", noise, quality=quality)).any()
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (4, 1), (1, 3)])
+@pytest.mark.parametrize("form", ["0-1", "palette", "rgb dark red", "rgba translucent", "jpeg"])
+def test_tiny_masks(form, shape, tmp_path):
+    labels = np.ones(shape, np.uint8)
+    assert np.array_equal(read_labels(MASK_FORMS[form](tmp_path / "mask", labels)), labels)
+
+
 def test_soft_edges_are_kept_level_for_level(tmp_path):
     soft = cv2.GaussianBlur(draw_labels() * 255, (0, 0), 2)
     assert np.array_equal(read_mask(save(tmp_path / "mask.png", soft)), soft)

@@ -130,6 +130,14 @@ def test_where_it_cannot_be_told_the_names_decide(tmp_path):
     assert discover_classes(paths, ["sea", "land"]).values == (0, 2)
 
 
+def test_an_enlarged_soft_edge_is_not_taken_for_classes(tmp_path):
+    soft = cv2.resize(draw_labels() * 255, (32, 24), interpolation=cv2.INTER_AREA)
+    paths = write(tmp_path, [np.kron(soft, np.ones((8, 8), np.uint8))])
+    with pytest.raises(InputError, match="--classes"):
+        discover_classes(paths)
+    assert discover_classes(paths, ["foreground"]) == BINARY
+
+
 def test_numbered_objects_need_names(tmp_path):
     cells = np.kron(np.arange(100, dtype=np.uint8).reshape(10, 10), np.ones((8, 8), np.uint8))
     paths = write(tmp_path, [cells])

@@ -57,6 +57,12 @@ def test_constant_maps_equal_the_formulas(level):
     assert_equals_formulas(np.full_like(mask, level), mask)
 
 
+@pytest.mark.parametrize("shape", [(1, 2), (4, 1), (1, 4), (3, 1), (2, 2)])
+def test_shapes_that_opencv_takes_for_scalars(shape):
+    levels = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    assert_equals_formulas(levels, (levels == levels.min()) * np.uint8(255))
+
+
 def test_tiles_change_nothing(monkeypatch):
     monkeypatch.setattr(distances, "_TILE", 37)
     assert_equals_formulas(*example((60, 400)))
