@@ -31,6 +31,8 @@ def find_contents(mask: CodedMask) -> Contents:
     indexed = are_indices([code for code in counts if code not in WHITES])
     if indexed and _is_speckle(mask.codes):
         return _plateaus(mask) if max(counts) >= NOISE else _nothing(mask)
+    if indexed and _has_only_specks(mask):
+        return Contents({code: counts[code] for code in (0, 255)})
     if len(counts) > 255 or (len(counts) > MANY_VALUES and not indexed):
         return _plateaus(mask)
     ramps = _ramps(mask)
@@ -74,6 +76,13 @@ def _is_speckle(levels: np.ndarray) -> bool:
     left, right = levels[:, :-1], levels[:, 1:]
     changes = np.count_nonzero((left != right) & (np.minimum(left, right) > 0) & (np.maximum(left, right) < 255))
     return bool(changes > max(0.3 * np.count_nonzero((levels > 0) & (levels < 255)), 64))
+
+
+def _has_only_specks(mask: CodedMask) -> bool:
+    """A few stray dark pixels in a black and white mask must not turn its white into "ignore"."""
+    black, white = mask.counts.get(0, 0), mask.counts.get(255, 0)
+    is_rare = mask.codes.size - black - white < 0.02 * min(black, white)
+    return is_rare and not inside(np.pad((mask.codes != 0) & (mask.codes != 255), 1), 2).any()
 
 
 def _ramps(mask: CodedMask) -> dict[int, int]:

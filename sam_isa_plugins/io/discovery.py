@@ -121,10 +121,10 @@ def _by_palette_index(notes: list[_Note]) -> tuple[list[_Note], dict[int, int]]:
 
 
 def _differ_in_form_alone(notes: list[_Note]) -> bool:
-    """Whether this is one foreground, saved as 255 here, as 1 there and in red elsewhere."""
+    """Whether this is one foreground, saved as 255 or 254 here, as 1 there and in red elsewhere."""
     painted: dict[str, set[int]] = defaultdict(set)
     for note in notes:
-        codes = set(note.contents.codes) - {0}
+        codes = {255 if 248 <= code < 255 else code for code in note.contents.codes} - {0}
         if len(codes) > 1:
             return False
         painted[note.form] |= {255 if code in (1, *WHITES) else code for code in codes}
@@ -145,6 +145,8 @@ def _choose(notes: list[_Note], pixels: Counter[int], count: int | None) -> list
         found += doubtful[: max(count - len(found), 0)]
     if count is None or count == max(len(found), 2):
         return found
+    if count == 2 and sum(len(set(note.contents.codes) - {0, 255}) > 0 for note in notes) <= 0.05 * len(notes):
+        return []  # A few odd masks in a black and white set.
     if max(found, default=0) < count:  # Indices may skip a class that these masks don't show.
         return list(range(count))
     raise InputError(

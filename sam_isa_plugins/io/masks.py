@@ -98,9 +98,10 @@ def _void_code(mask: CodedMask) -> int | None:
     painted = [number for code, number in numbers.items() if code != 0 and number not in WHITES]
     # Higher grey levels are no sign of indices: CVC-ClinicDB's masks have a frame of 11 around a white polyp.
     limit = NOISE if numbers is mask.indices else 8
-    if len(voids) != 1 or not painted or not 0 < max(painted) < limit or mask.lossy or find_contents(mask).soft:
+    if len(voids) != 1 or not painted or not 0 < max(painted) < limit or mask.lossy:
         return None
-    return voids[0]
+    contents = find_contents(mask)
+    return None if contents.soft or set(contents.codes) <= {0, *voids} else voids[0]
 
 
 def _foreground(mask: CodedMask) -> np.ndarray:

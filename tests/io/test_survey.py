@@ -114,6 +114,21 @@ def test_in_a_set_with_ignore_255_is_ignored_in_every_mask(tmp_path):
     assert np.array_equal(read_labels(paths[1], classes), labels[1])
 
 
+@pytest.mark.parametrize("stray", [1, 5, 20, 254])
+def test_stray_pixels_do_not_turn_white_into_ignore_or_add_a_class(stray, tmp_path):
+    labels = drawings(2)
+    masks = [255 * labels[0], 255 * labels[1], 254 * labels[2]]
+    masks[0][-1, :9:2] = stray
+    paths = write(tmp_path, masks)
+    assert discover_classes(paths) == BINARY
+    assert np.array_equal(read_labels(paths[0])[:-1], labels[0][:-1])
+
+
+def test_two_names_overrule_one_odd_mask_among_many(tmp_path):
+    paths = write(tmp_path, [255 * draw_labels(), paint(draw_labels(3), (0, 200, 255))])
+    assert discover_classes(paths[:1] * 30 + paths[1:], ["foreground"]) == BINARY
+
+
 def test_a_frame_beside_soft_white_is_no_class(tmp_path):
     framed = draw_labels() * 255
     framed[:, :8] = 11
