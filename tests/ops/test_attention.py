@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
 from sam_isa_plugins.ops import GridBias, attention_scores, attention_weights, slabs
+from sam_isa_plugins.ops.operands import gather_operands
 from support.attention_formula import (
     assert_equals_formula,
     assert_results_close,
@@ -241,3 +242,15 @@ def test_an_unknown_backend_is_an_error(monkeypatch):
 def test_the_default_on_a_gpu(rule, dtype):
     call = {**random_call(queries=196, grid=(14, 14), width=80, grid_bias=True), **rule}
     assert_equals_formula(converted(call, "cuda", dtype), max(1e-4, 2 * torch.finfo(dtype).eps))
+
+
+@pytest.mark.skipif(not hasattr(torch.library, "opcheck"), reason="PyTorch has it from 2.4")
+def test_the_operators_tell_the_compiler_their_true_shapes_and_strides():
+    call = converted(random_call(v_width=5, grid_bias=True), torch.bfloat16)
+    bias = GridBias(call["rows"], call["columns"][:1])
+    x = gather_operands(call["q"], call["k"], call["v"], torch.ones(3), True, bias, None, 0.0)
+    checks = ("test_schema", "test_faketensor")
+    torch.library.opcheck(torch.ops.sam_isa.attention, (False, *x), test_utils=checks)
+    for bias_needs_grad in (False, True):
+        arguments = (x.new_output().zero_(), None, None, bias_needs_grad, *x)
+        torch.library.opcheck(torch.ops.sam_isa.attention_backward, arguments, test_utils=checks)

@@ -1,0 +1,224 @@
+"""Times our models and attention beside their peers, measures their peak memory, and prints a Markdown table.
+
+Each side of a case runs in a process of its own, on random weights and without the network, on a GPU where there
+is one. It needs Linux. The exit status is 1 if a target is missed.
+"""
+
+import argparse
+import multiprocessing
+import os
+import platform
+import re
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+from speed_workloads import Classifier, InhibitedAttention, MatrixProduct, SamAdapter, Workload
+
+from sam_isa_plugins.models.sam_adapter_vit import ARCHITECTURES
+from sam_isa_plugins.ops.attention import BACKEND_VARIABLE, BACKENDS
+
+GB = 1e9
+
+
+class Measurement(NamedTuple):
+    seconds: float
+    peak: float  # bytes: of the whole process on a CPU, and what PyTorch allocated on a GPU
+    growth: float  # the part of the peak that came after the imports
+
+
+# What a target can bound, from our measurement and the peer's.
+FIGURES: dict[str, Callable[[Measurement, Measurement], float]] = {
+    "× as fast": lambda ours, peer: peer.seconds / ours.seconds,
+    "× the time": lambda ours, peer: ours.seconds / peer.seconds,
+    " of the peak": lambda ours, peer: ours.peak / peer.peak,
+    "× the added memory": lambda ours, peer: ours.growth / peer.growth,
+    " GB": lambda ours, peer: ours.peak / GB,
+}
+
+
+class Target(NamedTuple):
+    figure: str
+    bound: float
+
+    def judge(self, ours: Measurement, peer: Measurement) -> tuple[str, bool]:
+        value = FIGURES[self.figure](ours, peer)
+        sign, met = ("≥", value >= self.bound) if self.figure == "× as fast" else ("≤", value <= self.bound)
+        return f"{value:.2f}{self.figure} (target {sign} {self.bound:g}{'' if met else ', **missed**'})", met
+
+
+@dataclass(frozen=True)
+class Case:
+    """A `long` case is there for its memory, and on a CPU it runs once."""
+
+    work: str
+    ours: Workload
+    peer_name: str
+    peer: Workload | None
+    targets: tuple[Target, ...]
+    long: bool = False
+
+
+def cpu_cases() -> dict[str, Case]:
+    inference, training = SamAdapter(train=False), SamAdapter()
+    huge = SamAdapter(architecture=ARCHITECTURES["huge"], with_cp=True)
+    return {
+        "sam-inference": _versus("SAM-Adapter ViT-B 1024, inference", inference, "baseline", Target("× as fast", 1.8)),
+        "sam-training": _versus(
+            "SAM-Adapter ViT-B 1024, training step",
+            training,
+            "baseline",
+            Target("× as fast", 1.5),
+            Target(" of the peak", 0.45),
+        ),
+        "sam-huge-memory": Case("ViT-H 1024, training step, `with_cp`", huge, "", None, (Target(" GB", 6),), long=True),
+        "isa-vit": _versus(
+            "ISA-ViT-S/16, training step, batch 16", Classifier(batch=16), "timm", Target("× the time", 1.1)
+        ),
+        **_attention_cases(bf16=False),
+    }
+
+
+def gpu_cases() -> dict[str, Case]:
+    huge = SamAdapter(architecture=ARCHITECTURES["huge"], batch=2, bf16=True)
+    work = "SAM-Adapter ViT-H 1024, batch 2, bf16, training step"
+    in_float32 = replace(huge, peer=True, bf16=False)
+    return {
+        "sam-huge-float32": Case(work, huge, "baseline, float32", in_float32, (Target("× as fast", 6),)),
+        "sam-huge-bf16": _versus(work, huge, "baseline, bf16", Target("× as fast", 2)),
+        "sam-huge-memory": Case(f"{work}, `with_cp`", replace(huge, with_cp=True), "", None, (Target(" GB", 8),)),
+        "isa-vit": _versus(
+            "ISA-ViT-S/16, batch 256, bf16, training step",
+            Classifier(batch=256, bf16=True),
+            "timm",
+            Target("× the time", 1.1),
+        ),
+        **_attention_cases(bf16=True),
+    }
+
+
+def _attention_cases(bf16: bool) -> dict[str, Case]:
+    short = InhibitedAttention(tokens=4096, bf16=bf16)
+    work = "inhibited attention, 4096 tokens, forward and backward"
+    cases = {"attention": _versus(work, short, "plain formula", Target("× as fast", 3))}
+    for factor in (2, 4):
+        longer = replace(short, tokens=factor * short.tokens)
+        linear = (Target("× the added memory", factor),)
+        name, work = f"attention-{longer.tokens}", f"inhibited attention, {longer.tokens} tokens"
+        cases[name] = Case(work, longer, "ours at 4096", short, linear, long=True)
+    return cases
+
+
+def _versus(work: str, ours: Workload, peer_name: str, *targets: Target) -> Case:
+    return Case(work, ours, peer_name, replace(ours, peer=True), targets)
+
+
+@cache
+def measure(workload: Workload, device: torch.device, steps: int) -> Measurement | None:
+    """None where memory runs out, which on a CPU kills the process."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        try:
+            return process.submit(_measure_here, workload, device, steps).result()
+        except (torch.cuda.OutOfMemoryError, BrokenProcessPool):
+            return None
+
+
+def _measure_here(workload: Workload, device: torch.device, steps: int) -> Measurement:
+    torch.manual_seed(0)
+    before = _peak(device)
+    step = workload.prepare(device)
+    times = []
+    for _ in range(steps):
+        start = _clock(device)
+        step()
+        times.append(_clock(device) - start)
+    # The fastest step is the one least disturbed, by warming up or by other programs.
+    return Measurement(min(times), _peak(device), _peak(device) - before)
+
+
+def _clock(device: torch.device) -> float:
+    if device.type == "cuda":
+        torch.cuda.synchronize()
+    return time.perf_counter()
+
+
+def _peak(device: torch.device) -> float:
+    if device.type == "cuda":
+        return torch.cuda.max_memory_allocated()
+    # Not `ru_maxrss`, which starts at the parent's peak.
+    return 1024 * int(_proc_entry("self/status", "VmHWM").removesuffix("kB"))
+
+
+def _proc_entry(file: str, name: str) -> str:
+    found = re.search(rf"^{name}\s*:\s*(.*)", Path("/proc", file).read_text(), re.MULTILINE)
+    return found[1] if found else ""
+
+
+def matrix_product_rate(device: torch.device, bf16: bool) -> float:
+    product = MatrixProduct(side=8192 if device.type == "cuda" else 2048, bf16=bf16)
+    measurement = measure(product, device, 8)
+    if measurement is None:
+        raise SystemExit("the process that measures the matrix-product rate died")
+    return product.flops() / measurement.seconds
+
+
+def table_row(case: Case, device: torch.device, steps: int) -> tuple[str, bool]:
+    ours = measure(case.ours, device, 1 if case.long and device.type == "cpu" else steps)
+    peer = measure(case.peer, device, steps) if case.peer else ours
+    verdicts = [target.judge(ours, peer) for target in case.targets] if ours and peer else [("no result", False)]
+
+    def cell(workload: Workload, measurement: Measurement | None) -> str:
+        if measurement is None:
+            return "out of memory"
+        share = workload.flops() / measurement.seconds / matrix_product_rate(device, workload.bf16)
+        added = f" (+{measurement.growth / GB:.2f})" if isinstance(workload, InhibitedAttention) else ""
+        return f"{measurement.seconds:#.3g} s, {share:.0%}, {measurement.peak / GB:.2f} GB{added}"
+
+    peer_cell = f"{case.peer_name}: {cell(case.peer, peer)}" if case.peer else ""
+    cells = [case.work, cell(case.ours, ours), peer_cell, "; ".join(text for text, _ in verdicts)]
+    return f"| {' | '.join(cells)} |", all(met for _, met in verdicts)
+
+
+def describe(device: torch.device) -> str:
+    if device.type == "cuda":
+        hardware = torch.cuda.get_device_name()
+    else:
+        hardware = f"{_proc_entry('cpuinfo', 'model name') or platform.machine()}, {torch.get_num_threads()} threads"
+    rates = f"{matrix_product_rate(device, False) / 1e9:,.0f} GFLOP/s in float32"
+    if device.type == "cuda":
+        rates += f", {matrix_product_rate(device, True) / 1e9:,.0f} in bf16"
+    backend = os.environ.get(BACKEND_VARIABLE, BACKENDS[0])
+    return f"{hardware}; torch {torch.__version__}; attention: {backend}; matrix products: {rates}."
+
+
+def main() -> int:
+    on_gpu = torch.cuda.is_available()
+    device, cases = (torch.device("cuda"), gpu_cases()) if on_gpu else (torch.device("cpu"), cpu_cases())
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(cases)}; by default all")
+    parser.add_argument("--steps", type=int, default=10 if on_gpu else 4, help="the fastest of this many counts")
+    args = parser.parse_args()
+    if unknown := [name for name in args.cases if name not in cases]:
+        parser.error(f"no case {unknown[0]!r} on this device: choose from {', '.join(cases)}")
+    if args.steps < 1:
+        parser.error("--steps must be at least 1")
+
+    print(describe(device), end="\n\n")
+    print("| work | ours: time, share of that rate, peak | peer | result |\n|---|---|---|---|", flush=True)
+    all_met = True
+    for name in args.cases or cases:
+        row, met = table_row(cases[name], device, args.steps)
+        print(row, flush=True)
+        all_met &= met
+    return 0 if all_met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
