@@ -1,6 +1,7 @@
 """Sends mmengine's checkpoint loading (`load_from`, resume, test, `init_model`) through the safe loader."""
 
 import hashlib
+import re
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlparse
@@ -17,8 +18,8 @@ def download(url: str, folder: str | None = None) -> Path:
     """The file at `url`, kept in PyTorch's hub cache. Processes may race: each writes a whole file or none."""
     cache = Path(folder or Path(torch.hub.get_dir()) / "checkpoints")
     name = Path(urlparse(url).path).name
-    if not name or Path(name).stem in ("model", "pytorch_model", "checkpoint", "weights", "adapter"):
-        # Many different files are published under these names.
+    # PyTorch goes by the name alone, which tells files apart only where it holds a hash, as the model zoos' do.
+    if not re.search(r"[-_][0-9a-f]{6,}\.", name):
         name = f"{hashlib.sha256(url.encode()).hexdigest()[:12]}-{name}"
     path = cache / name
     if not path.is_file():

@@ -48,12 +48,13 @@ def write_results(work_dir: Path, data: Data, facts: dict[str, str], headline: s
     write_report(
         work_dir / "report.html",
         title=work_dir.resolve().name,
-        facts={**facts, "Images ranked by": headline},
+        facts=facts,
         scores={"validation": scores, **tests},
         curves=_curves(work_dir / "training", headline),
         best=examples[:count],
         worst=examples[count:][::-1][:count],
         classes=classes,
+        ranked_by=headline,
     )
     return metrics
 

@@ -1,0 +1,56 @@
+PYTHON ?= python3
+# Which tests the other stacks run. `make test-classic TESTS=` runs them all.
+TESTS ?= -m cross_section
+
+PYTEST = OMP_NUM_THREADS=1 $(1)/bin/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
+# mmengine asks for the OpenCV that links against libGL, which servers and containers often lack.
+MEND_OPENCV = $(1)/bin/python -c 'import cv2' 2>/dev/null || { \
+	version=$$($(1)/bin/pip show opencv-python | sed -n 's/^Version: //p') && \
+	$(1)/bin/pip uninstall --yes opencv-python && \
+	$(1)/bin/pip install --no-deps --force-reinstall "opencv-python-headless==$$version"; }
+
+.PHONY: install demo test lint install-classic install-onedl test-classic test-onedl
+
+install: .venv/installed
+install-classic: .venv-classic/installed
+install-onedl: .venv-onedl/installed
+
+demo: install
+	PATH="$(CURDIR)/.venv/bin:$$PATH" bash tools/demo.sh
+
+test: lint
+	$(call PYTEST,.venv)
+
+test-classic test-onedl: test-%: install-%
+	$(call PYTEST,.venv-$*) $(TESTS)
+
+lint: install
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+
+.venv/installed: setup.cfg constraints.txt
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip install --no-compile --constraint constraints.txt --editable '.[all,test,lint]'
+	$(call MEND_OPENCV,.venv)
+	touch $@
+
+# What most OpenMMLab users have: Python 3.10, torch 2.1 and compiled mmcv. Needs micromamba.
+.venv-classic/installed: setup.cfg
+	rm -rf .venv-classic
+	micromamba create --yes --quiet --prefix "$(CURDIR)/.venv-classic" --override-channels --channel conda-forge \
+		python=3.10 pytorch=2.1.2 'mmcv=2.1.0=cpu*' torchvision pip 'numpy<2'
+	.venv-classic/bin/pip install --no-compile mmengine==0.10.7 mmsegmentation==1.2.2 mmdet==3.3.0 \
+		mmpretrain==1.2.0 ftfy regex 'numpy<2' 'opencv-python<4.12' 'setuptools<81'
+	.venv-classic/bin/pip install --no-compile --editable '.[test]'
+	$(call MEND_OPENCV,.venv-classic)
+	touch $@
+
+# The maintained fork of the toolboxes, without compiled ops.
+.venv-onedl/installed: setup.cfg constraints.txt
+	$(PYTHON) -m venv .venv-onedl
+	.venv-onedl/bin/pip install --no-compile --constraint constraints.txt torch torchvision ftfy regex \
+		onedl-mmengine==0.10.12 onedl-mmcv==2.3.6 onedl-mmdetection==3.5.1 onedl-mmsegmentation==1.4.2 \
+		onedl-mmpretrain==1.3.6 --editable '.[test]'
+	$(call MEND_OPENCV,.venv-onedl)
+	touch $@
