@@ -42,7 +42,8 @@ class Viewer:
         dataset = evaluated_dataset(cfg)
         self.pipeline = Compose([step for step in dataset["pipeline"] if not _loads(step)])
         self.variants = variants(model)
-        metainfo = dataset.get("metainfo") or getattr(DATASETS.get(dataset["type"]), "METAINFO", {})
+        with DATASETS.switch_scope_and_registry(None) as toolbox_datasets:
+            metainfo = dataset.get("metainfo") or getattr(toolbox_datasets.get(dataset["type"]), "METAINFO", {})
         self.class_names = dict(enumerate(metainfo.get("classes") or ()))
         self.score_threshold = score_threshold
 

@@ -80,10 +80,10 @@ class ImageNetS(ObjectMaskDataset):
         colours = read_image(sample["mask_path"]).astype(np.int32)
         ids = colours[..., 0] + 256 * colours[..., 1]
         # ImageNet is conventionally read as stored, without regard to EXIF rotation.
-        image = mmcv.imread(sample["img_path"], flag="color_ignore_orientation", channel_order="rgb")
+        image = mmcv.imread(sample["img_path"], flag="color_ignore_orientation")
         if image is None:
             raise InputError(f"{sample['img_path']}: can't be read")
-        return image, np.select([ids == 1000, ids == 0], [IGNORED, BACKGROUND], OBJECT)
+        return mmcv.bgr2rgb(image), np.select([ids == 1000, ids == 0], [IGNORED, BACKGROUND], OBJECT)
 
 
 @DATASETS.register_module()

@@ -69,7 +69,9 @@ class Progress:
 
 def load_runs(cfg: Config, checkpoints: Sequence[str], num_classes: int) -> list[Run]:
     cfg = copy.deepcopy(cfg)
-    cfg.model.head.num_classes = num_classes
+    for part in (cfg.model.head, cfg.model.get("data_preprocessor", {}), cfg.get("data_preprocessor", {})):
+        if "num_classes" in part:
+            part["num_classes"] = num_classes
     return [Run.load(cfg, checkpoint) for checkpoint in checkpoints] or [Run.load(cfg, None)]
 
 

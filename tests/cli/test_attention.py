@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+import torch
+from mmengine.registry import MODELS, init_default_scope
+from PIL import Image
+
+from sam_isa_plugins.engine.attention_figures import attention_figure, score_histogram
+from sam_isa_plugins.engine.attention_views import Viewer
+from sam_isa_plugins.engine.trained_model import trained_model
+from support import classification as trees
+from support.detection import tiny_dino
+from support.seg import sam_isa
+
+
+def write_scene(path, shape=(256, 320)):
+    path.parent.mkdir(exist_ok=True)
+    pixels = trees.scene(np.eye(*shape, dtype=bool))
+    Image.fromarray(pixels).save(path)
+    return pixels
+
+
+def test_a_figure_for_each_image_and_a_histogram_even_if_one_image_is_unreadable(tmp_path, capsys):
+    cfg = trees.tiny_config()
+    cfg.dump(tmp_path / "tiny.py")
+    checkpoint = trees.write_tiny_checkpoint(tmp_path / "tiny.pth", cfg)
+    for name in ("one/a.png", "two/a.png"):
+        write_scene(tmp_path / name)
+    (tmp_path / "one/broken.jpg").write_text("no picture")
+    arguments = (tmp_path / "tiny.py", tmp_path / "one", tmp_path / "two/a.png", "--out", tmp_path / "out")
+    assert sam_isa("attention", *arguments) == 2
+    assert "give a checkpoint" in capsys.readouterr().err
+    assert sam_isa("attention", "--checkpoint", checkpoint, *arguments) == 2
+    assert "broken.jpg" in capsys.readouterr().err
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {
+        "a_attention.png",
+        "a_attention2.png",
+        "histogram.png",
+    }
+
+
+def test_a_plain_and_an_inhibited_config_show_the_same_two_views_of_the_cropped_image(tmp_path):
+    pixels = write_scene(tmp_path / "a.png")
+    views = []
+    for attention in ("softmax", "inhibited"):
+        cfg = trees.tiny_config(**{"model.backbone.attention": attention})
+        model = trained_model(cfg, trees.write_tiny_checkpoint(tmp_path / "tiny.pth", cfg))
+        views.append(Viewer(cfg, model, 0.3)(tmp_path / "a.png"))
+    (plain, switched_on), (switched_off, inhibited) = (pair.values() for pair in views)
+    np.testing.assert_allclose(plain.attention.values, switched_off.attention.values, atol=1e-6)
+    np.testing.assert_allclose(switched_on.attention.values, inhibited.attention.values, atol=1e-6)
+    assert plain.attention.values.sum() == pytest.approx(1) and inhibited.attention.values.sum() < 0.99
+    np.testing.assert_array_equal(plain.image, pixels[16:240, 48:272])
+    assert plain.score_counts.total() == 2 * 196**2
+    density, edges, _ = score_histogram({"plain": plain.score_counts}).axes[0].patches[0].get_data()
+    assert density @ np.diff(edges) == pytest.approx(1)
+
+
+def test_detections_are_drawn_in_the_frame_of_the_resized_image(tmp_path):
+    write_scene(tmp_path / "a.png", (100, 240))  # The pipeline halves it.
+    cfg = tiny_dino()
+    init_default_scope("mmdet")
+    torch.manual_seed(0)
+    model = MODELS.build(cfg.model).eval()
+    found = []
+    model.register_forward_hook(lambda _, inputs, predictions: found.append(predictions[0].pred_instances))
+    views = Viewer(cfg, model, score_threshold=0)(tmp_path / "a.png")
+    view = views["inhibited"]
+    assert view.image.shape == (50, 120, 3) and view.attention.values.shape == (4, 8)
+    np.testing.assert_allclose(view.boxes, found[-1].bboxes / 2)
+    assert all(caption[0].isalpha() for caption in view.box_captions)
+    assert [len(panel.patches) for panel in attention_figure(views).axes[:3]] == [0, 3, 3]
