@@ -1,5 +1,6 @@
 _base_ = "./isa-dino_vit-s_8xb2-12e_coco.py"
 
-# Softmax weights mean nothing to differential attention, and we have no others: README.md says how to train them.
-weights = "work_dirs/deit-small-differential/epoch_300.pth"
-model = dict(backbone=dict(attention="differential", init_cfg=dict(checkpoint=weights)))
+# Softmax weights mean nothing to differential attention, and we have no others: see docs/detection.md.
+model = dict(
+    backbone=dict(attention="differential", init_cfg=dict(checkpoint="work_dirs/deit-small-differential/epoch_300.pth"))
+)

@@ -1,11 +1,11 @@
-"""ISA-DINO and AoDO for mmdet. Importing this registers them, with the backbones, the neck and `inhibited`."""
+"""ISA-DINO and AoDO for mmdet. A config switches them on by naming this package in `custom_imports`."""
 
 from .. import compat
 
 compat.apply("mmdet")
 
-from .. import engine, models
+from .. import engine, models  # noqa: F401 (they register the hooks and backbones)
 from .aodo import AoDOMetric
 from .dino import ISADINO
 
-__all__ = ["ISADINO", "AoDOMetric", "engine", "models"]
+__all__ = ["ISADINO", "AoDOMetric"]

@@ -12,6 +12,9 @@ from ..engine.attention_hook import AttentionMetric
 from ..errors import InputError
 from ..measures.focus import Share, share_on_mask
 
+# Gathering trims the sampler's repeats by position, so every image needs an entry, and it drops any that is None.
+_LEFT_OUT = Share(math.nan, math.nan)
+
 
 @METRICS.register_module()
 class AoDOMetric(AttentionMetric):
@@ -20,7 +23,7 @@ class AoDOMetric(AttentionMetric):
     An image is left out if it has no box with a score of at least `score_thr`, or no attention at all.
     """
 
-    default_prefix = "attention"
+    default_prefix = "focus"
 
     def __init__(self, score_thr: float = 0.3, **options: Any) -> None:
         super().__init__(**options)
@@ -31,13 +34,12 @@ class AoDOMetric(AttentionMetric):
     def process(self, data_batch: Any, data_samples: Sequence[dict]) -> None:
         for sample in data_samples:
             values, stride = self.attention_of(sample)
-            # An image that is left out gets an entry too: gathering trims the sampler's repeats by position.
-            self.results.append(share_on_mask(values, self._detected_pixels(sample), stride))
+            self.results.append(share_on_mask(values, self._detected_pixels(sample), stride) or _LEFT_OUT)
 
-    def compute_metrics(self, results: list[Share | None]) -> dict[str, float]:
-        shares = [share for share in results if share is not None]
-        value, chance = map(fmean, zip(*shares, strict=True)) if shares else (math.nan, math.nan)
-        return {"AoDO": value, "AoDO_chance": chance, "AoDO_left_out": len(results) - len(shares)}
+    def compute_metrics(self, results: list[tuple[float, float]]) -> dict[str, float]:
+        shares = [(value, chance) for value, chance in results if not math.isnan(value)]
+        value, chance = map(fmean, zip(*shares, strict=True)) if shares else _LEFT_OUT
+        return {"AoDO": value, "chance": chance, "left_out": len(results) - len(shares)}
 
     def _detected_pixels(self, sample: dict) -> np.ndarray:
         """The union of the boxes, over the resized image without its padding."""
