@@ -1,0 +1,131 @@
+"""The examples in projects/, on small images and with fewer layers, but wired as they ship."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from mmengine.registry import MODELS
+
+from sam_isa_plugins.engine import build_runner, load_config
+from sam_isa_plugins.engine.config import nested_dicts
+from sam_isa_plugins.models.rules import InhibitedRule
+from support.detection import shrink_data, write_coco
+from support.sam import TINY_ARCH, write_shapes
+
+ROOT = Path(__file__).parents[1]
+EXAMPLES = {path.stem: path for path in sorted(ROOT.glob("projects/*/*.py"))}
+DETECTORS = [name for name in EXAMPLES if name.endswith("_coco")]
+STOCK_SWIN = "mask-rcnn_swin-t_8xb2-12e_coco"
+
+
+def write_data(name, root):
+    if name in DETECTORS:
+        return write_coco(root, count=3)
+    if "ade20k" in name:
+        shapes = write_shapes(root / "shapes", 2, values=(1, 2, 3))
+        for split in ("training", "validation"):
+            for kind, folder, suffix in [("images", "images", ".jpg"), ("masks", "annotations", ".png")]:
+                (root / folder / split).mkdir(parents=True)
+                for path in (shapes / kind).iterdir():
+                    (root / folder / split / path.with_suffix(suffix).name).write_bytes(path.read_bytes())
+    else:
+        write_shapes(root / "shapes", 2)
+    return root
+
+
+def shrunk(name, folder, sam_base=None):
+    cfg = shrink_data(load_config(EXAMPLES[name], {"data_root": str(write_data(name, folder / "data"))}))
+    cfg.work_dir = str(folder)
+    cfg.randomness = dict(seed=0)
+    cfg.train_cfg = dict(type="IterBasedTrainLoop", max_iters=1, val_begin=2)
+    cfg.param_scheduler = cfg.default_hooks.checkpoint = None
+    for part in nested_dicts(cfg):
+        match part.get("type"):
+            case "ISAViT":
+                part.update(init_cfg=None, out_indices=2)
+            case "SwinTransformer":
+                part.update(init_cfg=None, depths=[2, 1, 1, 1])
+            case "MixVisionTransformer":
+                part.update(init_cfg=None)
+            case "SAMAdapterViT":
+                part.update(arch=TINY_ARCH, base=sam_base)
+            case "SAMDecoderHead":
+                part.update(base=sam_base)
+            case "MaskDataset":
+                part.update(sets=["shapes"], split="train")
+            case "Stretch":
+                part.update(size=64)
+            case "SegDataPreProcessor" if "size" in part:
+                part.update(size=(64, 64))
+            case "RandomSampler":
+                part.update(num=8)
+            case "Shared2FCBBoxHead":
+                part.update(fc_out_channels=16)
+            case "UPerHead":
+                part.update(channels=16)
+            case "AoDOMetric":
+                part.update(score_thr=0.0)
+        if "max_per_img" in part:
+            part.update(max_per_img=4, score_thr=0.0)
+    return cfg
+
+
+def take_a_step_and_test(cfg):
+    runner = build_runner(cfg)
+    return runner.train(), runner.test()
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.cross_section] * ("inhibited" in name)) for name in EXAMPLES]
+)
+def test_every_example_takes_a_step_and_predicts(name, tmp_path, tiny_base):
+    model, scores = take_a_step_and_test(shrunk(name, tmp_path, tiny_base))
+
+    alphas = [rule.alpha for rule in model.modules() if isinstance(rule, InhibitedRule) and rule.alpha.requires_grad]
+    assert bool(alphas) == (name != STOCK_SWIN)
+    assert all(alpha.item() != 1 for alpha in alphas)
+    assert all(parameter.isfinite().all() for parameter in model.parameters())
+    if name in DETECTORS:
+        assert {"coco/bbox_mAP", "coco/segm_mAP"} <= scores.keys() and 0 < scores["focus/AoDO"] <= 1
+    else:
+        assert any("IoU" in key and 0 <= score <= 100 for key, score in scores.items())
+
+
+def test_the_mmdet_examples_need_neither_mmseg_nor_mmpretrain(tmp_path):
+    script = f"""
+import sys
+sys.modules["mmseg"] = sys.modules["mmpretrain"] = None
+sys.path.insert(0, {str(ROOT / "tests")!r})
+from test_projects import *
+for name in set(DETECTORS) - {{STOCK_SWIN}}:  # The inhibited config includes the stock one.
+    print("AoDO of", name, take_a_step_and_test(shrunk(name, Path(sys.argv[1], name)))[1]["focus/AoDO"])
+"""
+    done = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-4000:]
+    assert done.stdout.count("AoDO of") == 2
+
+
+def test_isa_adds_only_alpha_to_what_sam_adapter_trains(tmp_path, tiny_base):
+    cfg = shrunk(next(name for name in EXAMPLES if name.startswith("sam-adapter")), tmp_path, tiny_base)
+    with_isa, without = (
+        {name for name, parameter in MODELS.build(config).named_parameters() if parameter.requires_grad}
+        for config in (cfg.model.backbone, {**cfg.model.backbone, "attention": "softmax"})
+    )
+    assert with_isa == without | {"blocks.0.attn.rule.alpha", "blocks.1.attn.rule.alpha"}
+
+
+@pytest.mark.parametrize("name", [name for name in EXAMPLES if "_isa-vit-s_" in name])
+def test_the_vit_examples_fit_their_weights_and_decay_by_layer(name, hub, tmp_path):
+    cfg = load_config(EXAMPLES[name], {"work_dir": str(tmp_path)})
+    hub(cfg.weights.checkpoint.removeprefix("hf://"))
+    runner = build_runner(cfg)
+    backbone = runner.model.backbone
+    backbone.init_weights()  # Refuses weights of another shape or normalisation.
+    optimizer = runner.build_optim_wrapper(cfg.optim_wrapper).optimizer
+    rates = {parameter: group["lr"] for group in optimizer.param_groups for parameter in group["params"]}
+
+    assert isinstance(optimizer, torch.optim.AdamW) and backbone.input_normalisation.std == [127.5] * 3
+    by_layer = [rates[block.attn.qkv.weight] for block in backbone.blocks]
+    assert by_layer == sorted(set(by_layer)) and by_layer[-1] < rates[next(runner.model.neck.parameters())]
