@@ -3,16 +3,23 @@
 from typing import Any
 
 import torch
+from mmcv.ops import MultiScaleDeformableAttention
 from mmdet.models import DINO
 from mmdet.registry import MODELS
 from mmdet.structures import SampleList
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 
 @MODELS.register_module()
 class ISADINO(DINO):
     """DINO for a plain ViT and a `SimpleFeaturePyramid`, with DINO's own arguments and checkpoint keys."""
+
+    def _init_layers(self) -> None:
+        super()._init_layers()
+        for module in self.modules():
+            if isinstance(module, MultiScaleDeformableAttention):
+                module.value_proj.register_forward_hook(_values_in_float32)
 
     def loss(self, batch_inputs: Tensor, batch_data_samples: SampleList) -> dict[str, Tensor]:
         decoded = self._decode(batch_inputs, batch_data_samples)
@@ -42,3 +49,8 @@ class ISADINO(DINO):
         # queries. The rest start from empty proposals, which is also what DINO makes of padding.
         missing = (0, 0, 0, max(self.num_queries - features.shape[1], 0))
         return F.pad(features, missing), F.pad(proposals, missing, value=torch.inf)
+
+
+def _values_in_float32(projection: nn.Module, arguments: tuple, values: Tensor) -> Tensor:
+    """On a GPU mmcv rounds the sampling points to the values' type, and bfloat16 is coarser than a pixel."""
+    return values.float()

@@ -50,6 +50,12 @@ class RuledLayer(nn.Module):
 class PretrainLayer(RuledLayer):
     """mmpretrain's `MultiheadAttention`, of its ViT and DeiT."""
 
+    qkv: nn.Linear
+    proj: nn.Linear
+    proj_drop: nn.Module
+    gamma1: nn.Module
+    out_drop: nn.Module
+
     def __init__(self, stock: Any, rule: Rule) -> None:
         super().__init__(stock, rule, stock.attn_drop)
         self.v_shortcut = stock.v_shortcut
@@ -65,6 +71,10 @@ class PretrainLayer(RuledLayer):
 
 class TorchLayer(RuledLayer):
     """PyTorch's `MultiheadAttention` as mmcv wraps it, with tokens first: in mmseg's ViT and MiT."""
+
+    in_proj_weight: Tensor
+    in_proj_bias: Tensor | None
+    out_proj: nn.Linear
 
     def __init__(self, stock: Any, rule: Rule) -> None:
         if stock.in_proj_weight is None or stock.bias_k is not None or stock.add_zero_attn:
@@ -84,6 +94,12 @@ class TorchLayer(RuledLayer):
 
 class SwinLayer(RuledLayer):
     """Swin's `WindowMSA`, on (batch · windows, window², width)."""
+
+    qkv: nn.Linear
+    proj: nn.Linear
+    proj_drop: nn.Module
+    relative_position_bias_table: Tensor
+    relative_position_index: Tensor
 
     def __init__(self, stock: Any, rule: Rule) -> None:
         super().__init__(stock, rule, stock.attn_drop.p)

@@ -89,6 +89,22 @@ def test_bfloat16_losses_are_finite_and_reach_every_parameter(name, boxes_per_im
     assert model.eval()(**data, mode="predict")[0].pred_instances.scores.dtype == torch.float32
 
 
+def test_deformable_attention_samples_in_float32_under_autocast(monkeypatch):
+    from mmcv.ops import multi_scale_deform_attn as op
+
+    types, sample = [], op.multi_scale_deformable_attn_pytorch
+
+    def note_types(values, shapes, points, weights):
+        types.extend([values.dtype, points.dtype])
+        return sample(values, shapes, points, weights)
+
+    monkeypatch.setattr(op, "multi_scale_deformable_attn_pytorch", note_types)
+    model = build(tiny_dino().model).eval()
+    with torch.autocast("cpu", torch.bfloat16):
+        model(**batch(model, [(50, 90)]), mode="predict")
+    assert types == [torch.float32] * 6
+
+
 @pytest.mark.cross_section
 def test_a_run_reports_aodo_beside_map(tmp_path):
     cfg = tiny_dino(write_coco(tmp_path / "coco"), work_dir=str(tmp_path))
