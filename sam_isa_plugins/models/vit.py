@@ -1,5 +1,7 @@
 """The one Vision Transformer. SAM's encoder, ViT, DeiT and the detector's backbone are settings of it."""
 
+import ctypes
+import platform
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -19,6 +21,7 @@ NORM_EPS = 1e-6
 # glibc gets every block of 32 MiB or more afresh from the kernel, and faulting its pages in costs more than the GELU.
 # So on a CPU the MLP takes as many tokens at a time as have this many hidden values.
 CPU_HIDDEN_VALUES = 2**22
+_GLIBC = ctypes.CDLL("libc.so.6") if platform.libc_ver()[0] == "glibc" else None
 
 
 @dataclass(frozen=True)
@@ -163,12 +166,28 @@ class ViT(BaseModule):
                 tokens = tokens + prompt(index)
             if self.with_cp and torch.is_grad_enabled():
                 # The reentrant kind gives no gradient behind a frozen stem, and DDP rejects it.
-                tokens = checkpoint(self.blocks[index], tokens, grid, use_reentrant=False)
+                tokens = checkpoint(_run_on_trimmed_heap, self.blocks[index], tokens, grid, use_reentrant=False)
             else:
                 tokens = self.blocks[index](tokens, grid)
             if index in out_indices:
                 outputs[index] = tokens
         return [outputs[index] for index in out_indices]
+
+
+def _run_on_trimmed_heap(block: nn.Module, tokens: Tensor, grid: Grid) -> Tensor:
+    if tokens.is_cpu:
+        _trim_heap()
+    return block(tokens, grid)
+
+
+@torch.compiler.assume_constant_result  # which keeps the call out of a compiled graph
+def _trim_heap() -> bool:
+    """Gives freed pages back to the system.
+
+    A checkpointed block frees its activations, but its small graph nodes stay between them, and glibc can't reuse
+    the holes. Left alone, they take back most of what checkpointing saves.
+    """
+    return _GLIBC is not None and bool(_GLIBC.malloc_trim(0))
 
 
 def to_feature_map(patches: Tensor, grid: Grid) -> Tensor:
