@@ -7,7 +7,10 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "sam_isa_plugins"
-LAYERS = [{"errors"}, {"compat"}, {"ops"}, {"measures"}, {"io"}, {"report"}, {"models"}, {"engine"}, {"seg", "cls", "det"}, {"cli"}]  # fmt: skip
+LAYERS = [
+    set(names.split(","))
+    for names in ["errors", "compat", "ops", "measures", "io", "report", "models", "engine", "seg,cls,det", "cli"]
+]
 TOOLBOXES = {"mmseg", "mmdet", "mmpretrain"}
 FORBIDDEN = {
     "ops": {"mmengine", "mmcv", *TOOLBOXES},

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import torch
 from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
 from mmengine.runner import Runner
@@ -20,7 +21,7 @@ class DivergenceHook(Hook):
     def after_train_iter(
         self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: dict[str, Any] | None = None
     ) -> None:
-        losses = {name: float(value) for name, value in (outputs or {}).items() if "loss" in name}
+        losses = {name: torch.as_tensor(value).item() for name, value in (outputs or {}).items() if "loss" in name}
         if broken := [f"{name} is {value}" for name, value in losses.items() if not math.isfinite(value)]:
             # The first is the total, which says least about the cause.
             terms = ", ".join(broken[1:4] or broken)
@@ -31,9 +32,7 @@ class DivergenceHook(Hook):
         weights = checkpoint["state_dict"]
         for name, tensor in weights.items():
             if isinstance(tensor, Tensor) and tensor.isnan().any():
-                raise DivergedError(
-                    f"{name} is NaN by step {runner.iter}, so no checkpoint is written. {_ADVICE}"
-                )
+                raise DivergedError(f"{name} is NaN by step {runner.iter}, so no checkpoint is written. {_ADVICE}")
 
 
 def _naming_images(data_batch: Any) -> str:

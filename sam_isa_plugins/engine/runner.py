@@ -37,24 +37,26 @@ def resume_from(cfg: Config, checkpoint: str | None = None) -> None:
 
 
 def enable_mixed_precision(cfg: Config) -> None:
-    """bfloat16, which can't overflow, except on GPUs before Ampere, which only emulate it."""
+    """bfloat16, which can't overflow, unless the config names a dtype or a GPU is better served by float16."""
     wrapper = cfg.optim_wrapper.get("type", "OptimWrapper")
     if wrapper not in ("OptimWrapper", "AmpOptimWrapper"):
         raise InputError(f"--amp can't replace the config's optimiser wrapper, {wrapper}")
     cfg.optim_wrapper.type = "AmpOptimWrapper"
-    cfg.optim_wrapper.setdefault("dtype", "float16" if has_gpu_before_ampere() else "bfloat16")
+    # mmdet's own detectors hold box coordinates in the features' dtype, and bfloat16 would round them by pixels.
+    rounds_boxes = cfg.get("default_scope") == "mmdet" and cfg.model.type != "ISADINO"
+    needs_float16 = has_gpu_before_ampere() or (rounds_boxes and torch.cuda.is_available())
+    cfg.optim_wrapper.setdefault("dtype", "float16" if needs_float16 else "bfloat16")
 
 
 def has_gpu_before_ampere() -> bool:
+    """Those only emulate bfloat16."""
     return torch.cuda.is_available() and torch.cuda.get_device_capability() < (8, 0)
 
 
 def evaluate(cfg: Config) -> dict[str, Any]:
     """Tests `cfg.load_from` or, without one, the pretrained weights that the config names for the whole model."""
     if not cfg.get("load_from") and not is_pretrained(cfg.model):
-        raise InputError(
-            f"{cfg.filename} names no pretrained weights for the whole model: give a checkpoint to test"
-        )
+        raise InputError(f"{cfg.filename} names no pretrained weights for the whole model: give a checkpoint to test")
     cfg.resume = False
     runner = build_runner(cfg)
     if not cfg.get("load_from"):
@@ -64,14 +66,9 @@ def evaluate(cfg: Config) -> dict[str, Any]:
 
 def is_pretrained(model: dict[str, Any]) -> bool:
     model = model.get("module", model)  # The model inside test-time augmentation.
-    return _starts_pretrained(model) or all(
-        _starts_pretrained(model.get(part)) for part in ("backbone", "head")
-    )
+    return _starts_pretrained(model) or all(_starts_pretrained(model.get(part)) for part in ("backbone", "head"))
 
 
 def _starts_pretrained(part: dict[str, Any] | None) -> bool:
     init_cfg = (part or {}).get("init_cfg") or []
-    return any(
-        entry.get("type") == "Pretrained"
-        for entry in (init_cfg if isinstance(init_cfg, list) else [init_cfg])
-    )
+    return any(entry.get("type") == "Pretrained" for entry in (init_cfg if isinstance(init_cfg, list) else [init_cfg]))

@@ -51,7 +51,7 @@ def test_predict_then_score_gives_the_figures_of_the_run(finished, tmp_path):
     assert tested == pytest.approx({key: metrics["tests"]["test"][key] for key in tested}, abs=1e-9)
     page = (finished / "run/report.html").read_text()
     assert (
-        "XXlt;b&gt;" in page
+        "&lt;b&gt;" in page
         and "}} <b>" not in page
         and "validation Sm by epoch" in page
         and f"{metrics['Sm']:.3f}" in page

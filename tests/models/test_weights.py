@@ -28,7 +28,7 @@ def test_offline_the_cache_serves(offline_cache):
 
 
 def test_offline_without_the_weights_the_message_says_what_to_fetch(offline_cache):
-    with pytest.raises(InputError, match="huggingface.co/owner/name/resolve/main/model.safetensors into a folder"):
+    with pytest.raises(InputError, match=r"huggingface\.co/owner/name/resolve/main/model\.safetensors into a folder"):
         read_weights("hf://owner/name")
 
 

@@ -14,6 +14,7 @@ from sam_isa_plugins.errors import InputError
 from sam_isa_plugins.io import Pair
 from sam_isa_plugins.seg import MaskDataset, ReadImage, ReadMask
 from sam_isa_plugins.seg.dataset import hold_out
+from support.pictures import MASK_FORMS, agree_off_the_edges, draw_labels
 from support.sam import write_shapes
 
 POLYP_TESTS = ["Kvasir", "CVC-ClinicDB", "CVC-ColonDB", "CVC-300", "ETIS-LaribPolypDB"]
@@ -108,3 +109,17 @@ def test_real_tiffs_and_smaller_masks_come_through_the_pipeline(real_data):
     stored = np.array(Image.open(real_data / "smaller-masks/masks/15.png").convert("L")) > 128
     assert smaller["gt_seg_map"].shape == smaller["img"].shape[:2] != stored.shape
     assert smaller["gt_seg_map"].mean() == pytest.approx(stored.mean(), abs=0.005)
+
+
+def test_every_form_of_mask_reaches_the_pipeline_as_its_labels(tmp_path):
+    labels = draw_labels()
+    for folder in ("Images", "GT"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / ".DS_Store").write_text("")
+    for index, write in enumerate(MASK_FORMS.values()):
+        write(tmp_path / "GT" / f"снимок {index}_mask", labels)
+        Image.new("CMYK", labels.shape[::-1]).save(tmp_path / "Images" / f"снимок {index}.JPG")
+    dataset = MaskDataset(str(tmp_path), pipeline=[ReadImage(), ReadMask()])
+    assert len(dataset) == len(MASK_FORMS)
+    for index in range(len(dataset)):
+        assert agree_off_the_edges(dataset[index]["gt_seg_map"], labels), dataset[index]["seg_map_path"]

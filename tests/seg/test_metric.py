@@ -1,4 +1,5 @@
 import json
+import pickle
 
 import numpy as np
 import pytest
@@ -43,3 +44,12 @@ def test_save_best_knows_each_direction():
     directions = {"Sm": "greater", "CAMO/MAE": "less", "authors/top/BER": "less", "Dice@0.5": "greater"}
     directions |= {"IoU.hair loss": "greater", "mIoU": "greater", "loss": "less"}
     assert CheckpointHook(save_best=list(directions)).rules == list(directions.values())
+
+
+def test_what_it_keeps_of_an_image_is_a_few_numbers():
+    metric = ForegroundMetric()
+    metric.dataset_meta = {"classes": ["background", "foreground"]}
+    sample = sample_of(torch.rand(256, 256), gt_sem_seg={"data": torch.rand(1, 256, 256) > 0.5})
+    metric.process(None, [sample] * 10)
+    assert len(metric.results) == 10
+    assert len(pickle.dumps(metric.results)) < 10 * 500
