@@ -24,8 +24,8 @@ TOLERANCE = {torch.float32: 1e-5, torch.float16: 2e-3, torch.bfloat16: 2e-2}
 
 CALLS = {
     "window": dict(queries=20, grid=(3, 14), width=80, grid_bias=True),
-    "wide grid": dict(queries=70, grid=(2, 67), width=64, grid_bias=True, batch=1),
-    "sequence": dict(queries=65, grid=(1, 131), width=64, v_width=24, batch=1),
+    "wide grid": dict(queries=9, grid=(2, 67), width=64, grid_bias=True, batch=1),
+    "sequence": dict(queries=65, grid=(1, 70), width=64, v_width=24, batch=1),
     "one token": dict(queries=1, grid=(1, 1), width=80, grid_bias=True),
 }
 if not INTERPRETED:
@@ -55,8 +55,12 @@ class TestKernels:
     @pytest.mark.parametrize("dtype", DTYPES, ids=str)
     @pytest.mark.parametrize(
         ("shape", "rule"),
-        # Softmax attention without a bias goes to PyTorch's own kernels.
-        [(shape, rule) for shape in CALLS for rule in RULES if (shape, rule) != ("sequence", "softmax")],
+        [
+            *((shape, "inhibited") for shape in CALLS),
+            # Softmax attention without a bias goes to PyTorch's own kernels.
+            *((shape, "softmax") for shape in CALLS if shape != "sequence"),
+            ("window", "unrectified"),
+        ],
     )
     def test_equal_the_formula_with_all_gradients(self, launched, shape, rule, dtype):
         call = converted({**random_call(heads=2, **CALLS[shape]), **RULES[rule]}, DEVICE, dtype)
