@@ -3,7 +3,5 @@ _base_ = "isa-vit-small-p16_1xb64-10e_waterbirds.py"
 weights = "hf://timm/vit_small_patch16_224.augreg_in21k_ft_in1k"
 model = dict(backbone=dict(out_type="cls_token", positions="learned", init_cfg=dict(checkpoint=weights)))
 
-# These weights expect inputs from −1 to 1, and a crop of 90 %.
+# These weights expect inputs from −1 to 1.
 data_preprocessor = dict(mean=[127.5] * 3, std=[127.5] * 3)
-_base_.val_dataloader.dataset.pipeline[1].scale = 248
-_base_.test_dataloader.dataset.pipeline[1].scale = 248

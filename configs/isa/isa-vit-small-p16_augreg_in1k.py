@@ -12,14 +12,6 @@ model = dict(
     head=dict(init_cfg=dict(type="Pretrained", checkpoint=weights)),
 )
 
-# These weights expect inputs from −1 to 1, and a crop of 90 %.
+# These weights expect inputs from −1 to 1.
 data_preprocessor = dict(mean=[127.5] * 3, std=[127.5] * 3)
-test_pipeline = [
-    dict(type="LoadImageFromFile"),
-    dict(type="ResizeEdge", scale=248, backend="pillow", interpolation="bicubic"),
-    dict(type="CenterCrop", crop_size=224),
-    dict(type="PackInputs"),
-]
-val_dataloader = dict(dataset=dict(pipeline=test_pipeline))
-test_dataloader = val_dataloader
 auto_scale_lr = dict(base_batch_size=1024)

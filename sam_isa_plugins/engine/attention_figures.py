@@ -40,7 +40,7 @@ def score_histogram(counts: Mapping[str, Counter[int]]) -> Figure:
     axes = figure.subplots()
     for title, count in counts.items():
         bins = np.arange(min(count), max(count) + 1)
-        density = np.array([count[index] for index in bins]) / (count.total() * SCORE_BIN)
+        density = np.array([count[index] for index in bins.tolist()]) / (count.total() * SCORE_BIN)
         axes.stairs(density, np.append(bins - 0.5, bins[-1] + 0.5) * SCORE_BIN, label=title, linewidth=1.5)
     axes.set(xlabel="raw score S, over all heads and pairs of tokens", ylabel="density")
     axes.set_title("Scores of the last global block")

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from mmengine.evaluator import BaseMetric, Evaluator
+from mmengine.evaluator import BaseMetric
 from mmengine.hooks import Hook
 from mmengine.model import is_model_wrapper
 from mmengine.runner import Runner
@@ -67,19 +67,21 @@ class AttentionHook(Hook):
         self._recording = contextlib.ExitStack()
 
     def before_val(self, runner: Runner) -> None:
-        self._start(runner, runner.val_evaluator)
+        self._start(runner, runner.val_loop)
 
     def before_test(self, runner: Runner) -> None:
-        self._start(runner, runner.test_evaluator)
+        self._start(runner, runner.test_loop)
 
     def after_val(self, runner: Runner) -> None:
         self._recording.close()
 
     after_test = after_val
 
-    def _start(self, runner: Runner, evaluator: Evaluator) -> None:
+    def _start(self, runner: Runner, loop: Any) -> None:
         self._recording.close()
-        if any(isinstance(metric, AttentionMetric) for metric in evaluator.metrics):
+        # Every runner has this hook, and another project's loop need not have an evaluator.
+        metrics = getattr(getattr(loop, "evaluator", None), "metrics", None) or ()
+        if any(isinstance(metric, AttentionMetric) for metric in metrics):
             self._recording.enter_context(attaching_attention(runner.model))
 
 

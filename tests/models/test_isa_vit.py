@@ -6,6 +6,7 @@ from mmengine.registry import MODELS
 
 from sam_isa_plugins.errors import InputError
 from sam_isa_plugins.models.isa_vit import ISAViT
+from sam_isa_plugins.models.weights import rename_keys
 
 TINY = dict(width=16, depth=4, heads=2)
 
@@ -93,3 +94,13 @@ def test_checkpointing_behind_a_frozen_stem_gives_the_same_gradients():
 def test_bad_settings_are_named(options, message):
     with pytest.raises(InputError, match=message):
         ISAViT(**{"arch": TINY, **options})
+
+
+def test_a_differential_block_equals_timms_layer():
+    theirs = pytest.importorskip("timm.layers.diff_attention").DiffAttention(16, 2, qkv_bias=True, depth=3)
+    ours = ISAViT(TINY, attention="differential").blocks[3].attn
+    torch.nn.init.normal_(theirs.sub_norm.weight)
+    renamed = [(r"^lambda", "rule.lambda"), (r"^sub_norm\.weight", "rule.norm_weight")]
+    ours.load_state_dict(rename_keys(theirs.state_dict(), renamed))
+    tokens = 3 * torch.randn(2, 6, 16)
+    torch.testing.assert_close(ours(tokens, (2, 3)), theirs(tokens))

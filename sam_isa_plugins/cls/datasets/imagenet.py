@@ -40,7 +40,9 @@ class ImageNet1k(FolderDataset):
         listing = self.root / (self.list_name or f"meta/{self.split}.txt")
         if not self.list_name and not listing.exists():
             return read_class_folders(folder)
-        samples = [{"img_path": f"{folder}/{name}", "gt_label": label} for name, label in read_list(listing)]
+        samples: list[dict] = [
+            {"img_path": f"{folder}/{name}", "gt_label": label} for name, label in read_list(listing)
+        ]
         if not Path(samples[0]["img_path"]).is_file():
             raise InputError(f"{listing}: its first image, {samples[0]['img_path']}, does not exist")
         return samples

@@ -84,7 +84,7 @@ def _find_header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
 
 
 def _choice(row: dict[str, str], column: str, choices: int, where: str) -> int:
-    whole_number = re.fullmatch(r"(\d+)([.,]0+)?", row[column])
-    if not whole_number or int(whole_number[1]) >= choices:
-        raise InputError(f"{where}: {column} must be from 0 to {choices - 1}, not {row[column]!r}")
-    return int(whole_number[1])
+    try:
+        return [float(choice) for choice in range(choices)].index(float(row[column].replace(",", ".")))
+    except ValueError:
+        raise InputError(f"{where}: {column} must be from 0 to {choices - 1}, not {row[column]!r}") from None

@@ -103,7 +103,7 @@ def format_table(table: dict) -> str:
 
 def _corruption_means(scores: dict[str, float], baseline: Errors | None) -> dict[str, float]:
     clean = 100 - scores["imagenet/top1"] if "imagenet/top1" in scores else None
-    means = {}
+    means: dict[str, float] = {}
     for benchmark, against in (("imagenet_c", ALEXNET), ("imagenet_c_bar", baseline)):
         if all(f"{benchmark}/{name}" in scores for name in CORRUPTIONS[benchmark]):
             errors = Errors({name: scores[f"{benchmark}/{name}"] for name in CORRUPTIONS[benchmark]}, clean)
