@@ -40,14 +40,15 @@ class Attention(nn.Module):
 
     def forward(self, tokens: Tensor, grid: Grid) -> Tensor:
         if not self.window:
-            return self.proj(self._attend(*self.qkv(tokens).chunk(3, -1), grid, grid))
+            q, k, v = self.qkv(tokens).chunk(3, -1)
+            return self.proj(self._attend(q, k, v, grid, grid))
         # A GPU prefers few large calls, and a hook on the rule expects to see all windows in one.
         if tokens.is_cpu and not self.rule._forward_pre_hooks:
             return self.proj(self._attend_region_by_region(tokens, grid))
         # SAM pads with zeros before the projection. That equals padding with its bias after it, which is cheaper.
         square = (self.window, self.window)
-        windows = split_into_windows(self.qkv(tokens), grid, self.window, fill=self.qkv.bias)
-        return self.proj(merge_windows(self._attend(*windows.chunk(3, -1), square, square), grid, self.window))
+        q, k, v = split_into_windows(self.qkv(tokens), grid, self.window, fill=self.qkv.bias).chunk(3, -1)
+        return self.proj(merge_windows(self._attend(q, k, v, square, square), grid, self.window))
 
     def _attend_region_by_region(self, tokens: Tensor, grid: Grid) -> Tensor:
         """Takes the whole windows and those cut by the right edge, the bottom and both apart.
