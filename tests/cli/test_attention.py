@@ -58,6 +58,7 @@ def test_a_plain_and_an_inhibited_config_show_the_same_two_views_of_the_cropped_
 def test_detections_are_drawn_in_the_frame_of_the_resized_image(tmp_path):
     write_scene(tmp_path / "a.png", (100, 240))  # The pipeline halves it.
     cfg = tiny_dino()
+    cfg.test_dataloader.dataset.pipeline.insert(-1, dict(type="Pad", size=(128, 128)))
     init_default_scope("mmdet")
     torch.manual_seed(0)
     model = MODELS.build(cfg.model).eval()

@@ -98,6 +98,13 @@ def test_several_runs_give_mean_and_deviation_and_what_was_skipped(robustness, c
     assert "Skipped Waterbirds: it needs a classifier of 2 classes" in printed
 
 
+def test_a_waterbirds_config_takes_its_own_checkpoints(robustness, tmp_path):
+    birds = trees.write_red_checkpoint(tmp_path / "birds.pth", {0: 0, 1: 200}, classes=2)
+    folder = trees.write_waterbirds(tmp_path / "w", BIRDS)
+    table = robustness(birds, "--waterbirds", folder, "--imagenet", folder, "--cfg-options", "model.head.num_classes=2")
+    assert means(table)["waterbirds/top1"] == 60 and "1000 classes" in table["skipped"]["imagenet"]
+
+
 def test_a_missing_severity_is_named_and_nothing_is_averaged_over_it(robustness, checkpoint, tmp_path, capsys):
     shutil.rmtree(trees.write_corruptions(tmp_path / "c", WRONG_OF_FIVE) / "fog/4")
     scores = means(robustness(checkpoint, "--imagenet-c", tmp_path / "c"))

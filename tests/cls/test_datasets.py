@@ -25,6 +25,13 @@ def test_a_subset_of_the_class_folders_keeps_its_true_indices_and_strays_are_pas
         ImageNet1k(tmp_path)
 
 
+@pytest.mark.parametrize("content", [b"", b"<html>"])
+def test_a_damaged_image_is_named(tmp_path, content):
+    (write_classes(tmp_path / "val", [(CARTON, CARTON)]) / "n02971356/0.JPEG").write_bytes(content)
+    with pytest.raises(InputError, match=r"0.JPEG: can't be read"):
+        ImageNet1k(tmp_path, pipeline=small_config().test_pipeline)[0]
+
+
 def test_the_real_list_and_the_real_folders_agree(real_data):
     listed, found = ImageNet1k(real_data / "imagenet"), ImageNet1k(real_data / "imagenet/val", split="")
     assert len(listed) == 99

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import torch
 from mmengine.evaluator import Evaluator
-from mmengine.registry import init_default_scope
 
 from sam_isa_plugins.cls.datasets import CocoObjects, ImageNetS, ImageNetSegmentation
 from sam_isa_plugins.cls.metrics import AoOMetric
@@ -17,7 +16,6 @@ from support.seg import forget_runners
 
 @pytest.fixture
 def pipeline():
-    init_default_scope("mmpretrain")
     return trees.small_config().test_pipeline
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import cv2
 from mmcv.transforms import CenterCrop, Resize
 from mmpretrain.datasets import BaseDataset
 from mmpretrain.datasets.transforms import EfficientNetCenterCrop, ResizeEdge
@@ -27,7 +28,12 @@ class FolderDataset(BaseDataset):
     def prepare_data(self, idx: int) -> dict:
         sample = self.get_data_info(idx)
         group = sample.get("group")
-        packed = self.pipeline_for(sample)(sample)
+        try:
+            packed = self.pipeline_for(sample)(sample)
+        except (AssertionError, cv2.error) as error:
+            if "img" in sample:  # It was loaded, so a later step failed.
+                raise
+            raise InputError(f"{sample['img_path']}: can't be read as an image") from error
         if group is not None:
             packed["data_samples"].set_metainfo({"group": group})
         return packed
