@@ -6,14 +6,20 @@ _base_ = [
     "../_base_/seg_runtime.py",
 ]
 
-model = dict(backbone=dict(adapter=dict(zero_start=True)))
+model = dict(backbone=dict(adapter=dict(width=96, zero_start=True), train_norms=True))
 optim_wrapper = dict(
-    paramwise_cfg=dict(custom_keys={"backbone.adapter": dict(lr_mult=15)}),
+    optimizer=dict(betas=(0.9, 0.98)),
+    paramwise_cfg=dict(
+        custom_keys={
+            "backbone.adapter": dict(lr_mult=5),  # At 15 times the rate, training can collapse.
+            "backbone.blocks": dict(lr_mult=10, decay_mult=0),  # Of the blocks, only the norms train.
+        }
+    ),
     clip_grad=dict(max_norm=1.0),
 )
 param_scheduler = [
     dict(type="LinearLR", start_factor=0.05, by_epoch=False, end=100),
-    dict(type="CosineAnnealingLR", eta_min=0, by_epoch=True, convert_to_iter_based=True),
+    dict(type="PolyLR", power=1.0, by_epoch=True, convert_to_iter_based=True),
 ]
 auto_scale_lr = dict(base_batch_size=2)
 train_cfg = dict(max_epochs=10, val_interval=1)

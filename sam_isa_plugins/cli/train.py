@@ -18,9 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="continue from a checkpoint, by default the latest in the work directory",
     )
     parser.add_argument("--amp", action="store_true", help="train in mixed precision")
-    parser.add_argument(
-        "--auto-scale-lr", action="store_true", help="scale the learning rate with the batch size"
-    )
+    parser.add_argument("--auto-scale-lr", action="store_true", help="scale the learning rate with the batch size")
     parser.add_argument("--no-validate", action="store_true", help="don't validate during training")
 
 
@@ -30,9 +28,7 @@ def run(args: argparse.Namespace) -> int:
         enable_mixed_precision(cfg)
     if args.auto_scale_lr:
         if "base_batch_size" not in (cfg.get("auto_scale_lr") or {}):
-            raise InputError(
-                f"{args.config} has no auto_scale_lr.base_batch_size, which --auto-scale-lr needs"
-            )
+            raise InputError(f"{args.config} has no auto_scale_lr.base_batch_size, which --auto-scale-lr needs")
         cfg.auto_scale_lr.enable = True
     if args.no_validate:
         cfg.val_cfg = cfg.val_dataloader = cfg.val_evaluator = None

@@ -17,7 +17,7 @@ _FIXES = {
     ),
     "mmseg": ("mmcv_ops", "seg_tta"),
     "mmdet": ("mmcv_ops",),
-    "mmpretrain": ("blip_import",),
+    "mmpretrain": ("mmcv_ops", "blip_import"),
 }
 
 

@@ -105,9 +105,7 @@ def load_file(file: str | os.PathLike[str], map_location: Any = "cpu") -> dict[s
             return safetensors.torch.load_file(path)
         if _is_torchscript(path):  # torch.load would hand it to torch.jit.load, past the unpickler.
             raise _ForeignObjectError("a TorchScript program")
-        content = torch.load(
-            path, map_location=map_location, pickle_module=_RESTRICTED_PICKLE, weights_only=False
-        )
+        content = torch.load(path, map_location=map_location, pickle_module=_RESTRICTED_PICKLE, weights_only=False)
     except _ForeignObjectError as error:
         raise InputError(f"{path} is refused: it holds {error}, and loading that could run code") from None
     except (MemoryError, PermissionError, torch.cuda.OutOfMemoryError):

@@ -14,10 +14,10 @@ def apply() -> None:
         merged = stock_merge(self, data_samples_list)
         for sample, views in zip(merged, data_samples_list, strict=True):
             if self.module.out_channels > 1:
-                probability = sum(view.seg_logits.data.softmax(0) for view in views) / len(views)
+                probability = torch.stack([view.seg_logits.data.softmax(0) for view in views]).mean(0)
                 sample.seg_logits = PixelData(data=probability.clamp_min(torch.finfo(probability.dtype).tiny).log())
             else:  # One channel holds probabilities already; the stock merge applies a second sigmoid.
-                probability = sum(view.seg_logits.data for view in views) / len(views)
+                probability = torch.stack([view.seg_logits.data for view in views]).mean(0)
                 sample.seg_logits = PixelData(data=probability)
                 sample.pred_sem_seg = PixelData(data=(probability > self.module.decode_head.threshold).to(probability))
         return merged

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from ..errors import InputError
@@ -37,11 +38,17 @@ class _Note:
         return self.renamed({code: code for code in self.contents.codes if code not in codes})
 
 
-def discover_classes(masks: Sequence[Path], names: Sequence[str] | None = None) -> MaskClasses:
-    """`names` has one name a class, background first; a single name is the foreground's."""
+def discover_classes(
+    masks: Sequence[Path], names: Sequence[str] | None = None, predicted: Sequence[Path] = ()
+) -> MaskClasses:
+    """`names` has one name a class, background first; a single name is the foreground's.
+
+    The `predicted` masks count too, but at face value: a model's speckle is no noise.
+    """
     if names and len(names) == 1:
         names = [BINARY.names[0], *names]
-    notes = _without_smudges(_merge_shades(list(map_on_all_cores(_take_note, masks))))
+    notes = [*map_on_all_cores(_take_note, masks), *map_on_all_cores(partial(_take_note, exact=True), predicted)]
+    notes = _without_smudges(_merge_shades(notes))
     notes, ignore = _without_void(notes)
     notes, colours = _by_palette_index(notes)
     pixels: Counter[int] = Counter()
@@ -55,9 +62,9 @@ def discover_classes(masks: Sequence[Path], names: Sequence[str] | None = None) 
     return _describe_classes(codes, pixels, colours, names, ignore)
 
 
-def _take_note(path: Path) -> _Note:
+def _take_note(path: Path, exact: bool = False) -> _Note:
     mask = read_codes(path)
-    contents = find_contents(mask)
+    contents = Contents(mask.counts) if exact and not mask.lossy else find_contents(mask)
     return _Note(path, mask.form, {} if contents.soft else mask.indices, contents)
 
 

@@ -33,7 +33,7 @@ def score_folders(
         raise InputError(f"{maps}: holds no images")
     pairs = pair_files(map_files, mask_files, Path(masks))
     classes = _classes_of_masks(pairs)
-    codes = _label_codes(map_files)
+    codes = _label_codes(map_files, max(len(classes or ()), len(names or ())))
     are_labels = codes is not None and _are_labels(codes, classes)
     named = max(len(names), 2) if names else None
     thresholded = False
@@ -41,7 +41,7 @@ def score_folders(
         raise InputError(f"{maps}: holds probability maps, but {named} classes are scored on label masks")
     if (named or 0) > 2 or (are_labels and not named and classes != BINARY):
         # A model may predict a class that none of these masks has.
-        classes = discover_classes([path for pair in pairs for path in (pair.mask, pair.image)], names)
+        classes = discover_classes([pair.mask for pair in pairs], names, predicted=map_files)
     elif classes is None:
         classes = BINARY
     elif len(classes) > 2:
@@ -59,11 +59,15 @@ def score_folders(
     return FolderScores(scores, len(pairs), sorted(set(mask_files) - {pair.mask for pair in pairs}), thresholded)
 
 
-def _label_codes(maps: list[Path]) -> set[int] | None:
+def _label_codes(maps: list[Path], class_count: int) -> set[int] | None:
     """The values in the predictions, or None as soon as one of them is soft."""
 
     def codes_of(path: Path) -> list[int] | None:
-        contents = find_contents(read_codes(path))
+        mask = read_codes(path)
+        # Speckled labels can look like shades, but a probability map has far more values than there are classes.
+        if class_count > 2 and not mask.lossy and len(mask.counts) <= 2 * class_count:
+            return list(mask.counts)
+        contents = find_contents(mask)
         return None if contents.soft else contents.codes
 
     found: set[int] = set()

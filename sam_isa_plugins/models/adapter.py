@@ -14,28 +14,31 @@ PAPER_GUIDES = ({"type": "PatchEmbeddingGuide"}, {"type": "HighFrequencyGuide"})
 
 
 class Adapter(nn.Module):
-    """Each guide's config may give its `weight`. With `zero_start`, training sets out from SAM's own features."""
+    """Each guide's config may give its `weight`. With `zero_start`, training sets out from SAM's own features.
+
+    `width` is that of F, by default the paper's: a 32nd of the trunk's.
+    """
 
     def __init__(
         self,
-        width: int,
+        trunk_width: int,
         depth: int,
         patch_size: int,
         *,
         guides: Sequence[Mapping[str, Any]] = PAPER_GUIDES,
-        reduction: int = 32,
+        width: int | None = None,
         zero_start: bool = False,
     ) -> None:
         super().__init__()
         if not guides:
             raise InputError("the adapter needs at least one guide")
-        adapter_width = max(width // reduction, 1)
-        sizes = {"width": width, "adapter_width": adapter_width, "patch_size": patch_size}
+        adapter_width = width or max(trunk_width // 32, 1)
+        sizes = {"width": trunk_width, "adapter_width": adapter_width, "patch_size": patch_size}
         configs = [dict(guide) for guide in guides]
         self.guide_weights = [float(config.pop("weight", 1.0)) for config in configs]
         self.guides = nn.ModuleList(MODELS.build({**config, **sizes}) for config in configs)
         self.tune = nn.ModuleList(small_linear(adapter_width, adapter_width) for _ in range(depth))
-        self.up = small_linear(adapter_width, width)
+        self.up = small_linear(adapter_width, trunk_width)
         if zero_start:
             nn.init.zeros_(self.up.weight)
 

@@ -186,7 +186,7 @@ def _require_choice(name: str, value: str, choices: Sequence[str]) -> None:
 
 def _note_normalisation(model: nn.Module, name: str, part: nn.Module | None) -> None:
     """A backbone can't see the model around it, so it is told the normalisation as it is put into one."""
-    if isinstance(part, ISAViT) and isinstance(getattr(model, "data_preprocessor", None), nn.Module):
+    if isinstance(part, ISAViT) and model._modules.get("data_preprocessor") is not None:
         part.input_normalisation = applied_normalisation(model.get_submodule("data_preprocessor"))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import torch
 from mmengine.registry import MODELS
@@ -15,7 +15,7 @@ from ..errors import InputError
 from .adapter import Adapter
 from .rules import RuleConfig, build_rule
 from .sam_weights import RANDOM, encoder_of, identify, read_sam
-from .vit import Architecture, Positions, ViT, to_feature_map
+from .vit import Architecture, Block, Positions, ViT, to_feature_map
 from .weights import Source, require_match, with_prefix
 
 ARCHITECTURES = {
@@ -38,8 +38,9 @@ class SAMAdapterViT(ViT):
     Args:
         arch: "base", "large", "huge", or the fields of an `Architecture`.
         base: SAM's weights, as a file, a folder, a URL or hf://OWNER/NAME.
-        adapter: options of `Adapter`: `guides`, `reduction`, `zero_start`.
+        adapter: options of `Adapter`: `guides`, `width`, `zero_start`.
         attention: "inhibited" puts ISA in the frozen blocks, and trains its α.
+        train_norms: also train the blocks' LayerNorms, which the paper doesn't.
         with_neck: pass each output through SAM's neck, to 256 channels.
         trunk_dtype: "bfloat16" or "float16" holds and runs the frozen blocks' matrices in half the memory.
     """
@@ -51,6 +52,7 @@ class SAMAdapterViT(ViT):
         base: Source,
         adapter: Mapping[str, Any] | None = None,
         attention: RuleConfig = "softmax",
+        train_norms: bool = False,
         out_indices: int | Sequence[int] = -1,
         with_neck: bool = True,
         with_cp: bool = False,
@@ -80,8 +82,11 @@ class SAMAdapterViT(ViT):
         depth = max(self.out_indices) + 1  # Later blocks never run, and DDP rejects parameters without a gradient.
         self.adapter = Adapter(architecture.width, depth, architecture.patch_size, **(adapter or {}))
         head_width = architecture.width // architecture.heads
-        for index, block in enumerate(self.blocks[:depth]):
+        for index in range(depth):
+            block = cast(Block, self.blocks[index])
             block.attn.rule = build_rule(attention, heads=architecture.heads, head_width=head_width, block_index=index)
+            block.norm1.requires_grad_(train_norms)
+            block.norm2.requires_grad_(train_norms)
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         images = _stretch_to_whole_patches(images, self.architecture.patch_size)

@@ -83,7 +83,7 @@ class PredictionFolder:
 def find_inputs(inputs: Sequence[Path], out: Path) -> dict[Path, str]:
     """Each image with its stem, which keeps its subfolders in front. Predictions in `out` are no input."""
     outputs = [(out / kind).resolve() for kind in _KINDS]
-    found = {}
+    found: dict[Path, str] = {}
     for given in inputs:
         if given.is_dir():
             images = [

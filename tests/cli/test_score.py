@@ -74,6 +74,21 @@ def test_label_masks_even_with_a_class_that_no_true_mask_has(values, shown, scor
     assert list(score().values()) == list(expected.values())
 
 
+@pytest.mark.parametrize(
+    "values", [(0, 1, 2, 3), (0, 85, 170, 255), ((0, 0, 0), (230, 40, 40), (230, 40, 230), (230, 230, 230))]
+)
+@pytest.mark.parametrize("shown", [3, 4])
+@pytest.mark.parametrize("pattern", ["speckle", "ramps"])
+def test_a_poor_models_labels_are_not_taken_for_shades(values, shown, pattern, score, tmp_path):
+    labels = draw_labels(4) % shown
+    ramps = np.indices(labels.shape).sum(0).clip(0, 60) % 20
+    predicted = np.random.default_rng(0).integers(0, 4, labels.shape) if pattern == "speckle" else ramps.clip(8, 11) - 8
+    for folder, array in (("maps", predicted), ("masks", labels)):
+        save(tmp_path / folder / "a.png", paint(array, values))
+    expected = summarise_classes([score_labels(predicted, labels, 4)], "abcd")
+    assert list(score().values()) == list(expected.values())
+
+
 def test_probability_maps_against_several_classes_need_a_decision(score, tmp_path, capsys):
     save(tmp_path / "maps/a.png", soft_map(0))
     save(tmp_path / "masks/a.png", draw_labels(3))

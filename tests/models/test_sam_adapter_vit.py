@@ -165,8 +165,12 @@ def test_mmpretrains_encoder_loads_and_gives_mmpretrains_output(tmp_path):
 def test_the_state_leaves_the_base_out_unless_it_is_unfrozen(tiny_base):
     model = SAMAdapterViT(TINY_ARCH, base=tiny_base)
     assert {key.split(".")[0] for key in model.state_dict()} == {"adapter", "base_identity", "format_version"}
-    model.neck.requires_grad_()
-    assert "neck.0.weight" in model.state_dict()
+    trained, fresh = (SAMAdapterViT(TINY_ARCH, base=tiny_base, train_norms=True) for _ in range(2))
+    trained.blocks[1].norm2.bias.data += 1
+    fresh.load_state_dict(trained.state_dict())
+    assert_close(fresh(images(1, 32, 32)), trained(images(1, 32, 32)))
+    with pytest.raises(InputError, match="8 left over"):
+        model.load_state_dict(trained.state_dict())
 
 
 def test_a_state_from_another_base_format_or_model_is_refused(tiny_base, tmp_path):

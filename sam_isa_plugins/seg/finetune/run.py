@@ -68,10 +68,10 @@ def finetune(
 def _train(cfg: Config, folder: Path, headline: str) -> Path:
     """Returns the last checkpoint. `config.py` names no work directory, so that running it can't overwrite this."""
     cfg.work_dir = str(folder)
-    resume_from(cfg)
     # mmengine's logger keeps the stream that it is made with, so from here on it speaks to its file alone.
     with redirect_stdout(io.StringIO()), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="mm(seg|engine)")
+        resume_from(cfg)
         runner = build_runner(cfg)
     runner.register_hook(ProgressHook([headline]))
     runner.train()
