@@ -3,7 +3,7 @@ Collections:
     Metadata:
       Architecture: [Vision Transformer, Segment Anything]
     Paper:
-      Title: "SAM Fails to Segment Anything? -- SAM-Adapter: Adapting SAM in Underperformed Scenes: Camouflage, Shadow, Medical Image Segmentation, and More"
+      Title: SAM-Adapter (Chen et al.)
       URL: https://arxiv.org/abs/2304.09148
     README: configs/sam_adapter/README.md
 
@@ -68,3 +68,7 @@ Models:
     In Collection: SAM-Adapter
     Config: configs/sam_adapter/sam-adapter_vit-h_4xb2-120e_pranet-1024x1024.py
     Metadata: {Training Data: PraNet's polyp pack, Epochs: 120, Batch Size: 8}
+  - Name: sam-adapter_vit-b_1xb2-10e_own-data-1024x1024
+    In Collection: SAM-Adapter
+    Config: configs/sam_adapter/sam-adapter_vit-b_1xb2-10e_own-data-1024x1024.py
+    Metadata: {Epochs: 10, Batch Size: 2}

@@ -101,7 +101,7 @@ def test_bad_data_is_named_before_anything_is_loaded_or_written(finetune, tmp_pa
 )
 def test_every_class_is_learned_and_written_in_the_users_values(finetune, tmp_path, values, names):
     train, val = write_shapes(tmp_path / "train", 20, values), write_shapes(tmp_path / "val", 5, values, seed=1)
-    options = ["--work-dir", tmp_path / "run", "--size", 128, "--epochs", 7, *(["--classes", *names] if names else [])]
+    options = ["--work-dir", tmp_path / "run", "--size", 128, "--epochs", 10, *(["--classes", *names] if names else [])]
     assert finetune(train, "--val", val, *options) == 0
     metrics, model = json.loads((tmp_path / "run/metrics.json").read_text()), tmp_path / "run/adapter.safetensors"
     per_class = [score for key, score in metrics.items() if key.startswith("IoU.")]

@@ -15,7 +15,6 @@ def names_in(folder):
     return sorted(path.name for path in folder.iterdir() if "pth" in path.name)
 
 
-@pytest.mark.cross_section
 def test_a_run_killed_while_saving_ends_like_one_that_never_was(tiny_run, tiny_base, tmp_path):
     settings = {
         "custom_imports.imports": ["sam_isa_plugins.seg", "support.hooks"],

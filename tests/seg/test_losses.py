@@ -3,6 +3,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from mmengine.registry import DefaultScope
 from mmengine.structures import PixelData
 
 from sam_isa_plugins.seg import BalancedBCELoss, SAMDecoderHead, SoftIoULoss
@@ -55,7 +56,8 @@ def test_a_rightly_empty_prediction_costs_nothing(loss):
 def test_a_batch_that_is_all_ignored_gives_no_loss_and_no_gradient(tiny_base, options):
     from mmseg.structures import SegDataSample
 
-    head = SAMDecoderHead(base=tiny_base, **options)
+    with DefaultScope.overwrite_default_scope("mmseg"):
+        head = SAMDecoderHead(base=tiny_base, **options)
     sample = SegDataSample(gt_sem_seg=PixelData(data=torch.full((1, 32, 32), 255)))
     losses = head.loss([torch.randn(1, 256, 2, 2)], [sample], None)
     total = sum(value for name, value in losses.items() if "loss" in name)

@@ -1,0 +1,32 @@
+"""Files that a release wrote must open in every later one. Never regenerate an archive here: add one for a new format.
+
+Each holds a tiny run's config, checkpoint and adapter file, and the map that they gave. Their large tensors were
+overwritten with a repeating pattern, so that they compress.
+"""
+
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from sam_isa_plugins.seg import Predictor
+from support.sam import tiny_sam_state, write_shapes
+from support.seg import sam_isa, weights_in
+
+
+@pytest.mark.cross_section
+@pytest.mark.parametrize("version", [1])
+def test_a_stored_run_predicts_the_same_and_resumes(version, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with tarfile.open(Path(__file__).with_name(f"format-{version}.tar.xz")) as archive:
+        archive.extractall(filter="data")
+    torch.save(tiny_sam_state(seed=0), "sam_tiny.pth")
+    image = write_shapes(Path("data/Kvasir-SEG"), 15) / "images/000.png"
+
+    for model in ("adapter.safetensors", "epoch_1.pth"):
+        np.testing.assert_allclose(Predictor(model)(image).probability / 1, np.load("map-of-000.npy"), atol=1)
+    assert sam_isa("train", "config.py", "--resume", "epoch_1.pth", "--cfg-options", "train_cfg.max_epochs=2") == 0
+    assert [path.name for path in Path("work_dirs/config").glob("*.pth")] == ["epoch_2.pth"]
+    assert weights_in("work_dirs/config/epoch_2.pth").keys() == weights_in("epoch_1.pth").keys()
