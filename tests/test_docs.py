@@ -1,7 +1,6 @@
 """The docs' commands. Those for SAM-Adapter run, shrunk; all others get as far as their parsed options and config."""
 
 import argparse
-import os
 import re
 import shlex
 from importlib import import_module
@@ -73,7 +72,7 @@ def test_commands_parse_and_links_lead_somewhere(page, monkeypatch):
 def test_the_sam_adapter_pages_run(page, result, tiny_base, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(ARCHITECTURES, "base", Architecture(**TINY_ARCH))
-    os.symlink(ROOT / "configs", "configs")
+    Path("configs").symlink_to(ROOT / "configs")
     for name in ("mine", "new", "Kvasir-SEG"):
         write_shapes(Path("data", name), 4)
     small_config = ["--cfg-options", f"sam_base={tiny_base}", "input_size=64", "train_cfg.max_epochs=1"]

@@ -38,7 +38,7 @@ class SAMDecoderHead(BaseDecodeHead):
         if num_classes < 2:
             raise InputError(f"num_classes={num_classes}: the background counts too, so there are at least 2")
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "For binary segmentation, we suggest")
+            warnings.filterwarnings("ignore", "For binary segmentation, we suggest|``build_loss`` would be deprecated")
             super().__init__(
                 EMBEDDING_WIDTH,
                 EMBEDDING_WIDTH,

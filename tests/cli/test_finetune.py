@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 from torch.testing import assert_close
 
+from sam_isa_plugins.engine import load_config
 from sam_isa_plugins.models.sam_adapter_vit import ARCHITECTURES
 from sam_isa_plugins.models.vit import Architecture
 from sam_isa_plugins.seg import Predictor
@@ -106,6 +107,7 @@ def test_every_class_is_learned_and_written_in_the_users_values(finetune, tmp_pa
     metrics, model = json.loads((tmp_path / "run/metrics.json").read_text()), tmp_path / "run/adapter.safetensors"
     per_class = [score for key, score in metrics.items() if key.startswith("IoU.")]
     assert len(per_class) == len(values) and min(per_class) > 0.5
+    assert "RandomFlip" not in str(load_config(tmp_path / "run/config.py").train_dataloader)
     assert not names or list(Predictor(model).classes.names) == names
 
     scores = scores_by_command(model, [val / "images"], val / "masks", tmp_path / "out", "masks")

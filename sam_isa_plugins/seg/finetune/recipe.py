@@ -57,6 +57,9 @@ def make_config(settings: Settings, data: Data) -> Config:
         dataset.update({"data_root": None, "split": None, "holdout": None, **part.dataset}, classes=classes.to_dict())
     if settings.task == "shadow" and len(classes) == 2:
         cfg.model.decode_head.loss_decode = [{"type": "BalancedBCELoss"}]
+    if len(classes) > 2:  # Mirrored, a left lung would be taught as the right one.
+        dataset = cfg.train_dataloader.dataset
+        cfg.train_pipeline = dataset.pipeline = [step for step in dataset.pipeline if step.type != "RandomFlip"]
     steps = cfg.train_cfg.max_epochs * math.ceil(len(data.train.pairs) / cfg.train_dataloader.batch_size)
     # mmengine's linear schedule divides by its length less one.
     cfg.param_scheduler[0].end = max(min(round(WARM_UP_SHARE * steps), MAX_WARM_UP_STEPS), 2)
