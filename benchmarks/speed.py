@@ -179,7 +179,7 @@ def table_row(case: Case, device: torch.device, steps: int) -> tuple[str, bool]:
             return "out of memory"
         share = workload.flops() / measurement.seconds / matrix_product_rate(device, workload.bf16)
         added = f" (+{measurement.growth / GB:.2f})" if isinstance(workload, InhibitedAttention) else ""
-        return f"{measurement.seconds:#.3g} s, {share:.0%}, {measurement.peak / GB:.2f} GB{added}"
+        return f"{measurement.seconds:.3g} s, {share:.0%}, {measurement.peak / GB:.2f} GB{added}"
 
     peer_cell = f"{case.peer_name}: {cell(case.peer, peer)}" if case.peer else ""
     cells = [case.work, cell(case.ours, ours), peer_cell, "; ".join(text for text, _ in verdicts)]
