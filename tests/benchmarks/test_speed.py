@@ -63,6 +63,7 @@ def test_training_steps_lower_the_loss(workloads, peer, bf16):
         assert step() > step()
 
 
+@pytest.mark.skipif(torch.__version__ < "2.2", reason="its AdamW can't step on the meta device")
 def test_work_is_what_pytorch_counts(workloads, monkeypatch):
     monkeypatch.setenv("SAM_ISA_ATTENTION", "reference")  # The counter can't see into the fast paths.
     wide = Architecture(width=2048, depth=2, heads=2, window=14, global_blocks=(1,))

@@ -62,6 +62,7 @@ def test_detections_are_drawn_in_the_frame_of_the_resized_image(tmp_path):
     init_default_scope("mmdet")
     torch.manual_seed(0)
     model = MODELS.build(cfg.model).eval()
+    model.init_weights()  # mmdet leaves its level embedding as uninitialised memory until then.
     found = []
     model.register_forward_hook(lambda _, inputs, predictions: found.append(predictions[0].pred_instances))
     views = Viewer(cfg, model, score_threshold=0)(tmp_path / "a.png")

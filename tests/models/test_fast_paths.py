@@ -65,6 +65,7 @@ def test_a_frozen_block_keeps_ten_widths_a_token():
     assert 9 <= sum(storage.nbytes() for storage in kept.values()) / (4 * side * side * width) <= 10
 
 
+@pytest.mark.skipif(torch.__version__ < "2.2", reason="its compiler can't trace them in one graph")
 @pytest.mark.parametrize("backbone", ["SAMAdapterViT", "ISAViT"])
 def test_torch_compile_takes_a_backbone_in_one_graph(tiny_base, backbone):
     torch.manual_seed(0)
