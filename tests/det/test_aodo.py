@@ -81,6 +81,7 @@ def test_padding_by_the_pipeline_and_by_the_batch_give_one_map():
     torch.manual_seed(0)
     with DefaultScope.overwrite_default_scope("mmdet"):
         model = MODELS.build(tiny_dino().model).eval()
+    model.init_weights()
     for parameter in model.backbone.parameters():
         torch.nn.init.normal_(parameter, std=0.3)
     images = torch.nn.functional.pad(torch.randn(1, 3, 24, 40), (0, 24, 0, 40))
