@@ -105,6 +105,6 @@ def test_the_table_and_the_exit_status_show_a_miss(speed, workloads, monkeypatch
         assert speed.main() == status
     printed = capsys.readouterr().out
     assert "matrix products: 200 GFLOP/s" in printed
-    assert "| 10.0 s, 46%, 4.00 GB | baseline: 20.0 s, 23%, 8.00 GB | 2.00× as fast (target ≥ 1.8) |" in printed
+    assert "| 10 s, 46%, 4.00 GB | baseline: 20 s, 23%, 8.00 GB | 2.00× as fast (target ≥ 1.8) |" in printed
     assert "0.50 of the peak (target ≤ 0.45, **missed**)" in printed
     assert "| out of memory |  | no result |" in printed
