@@ -2,6 +2,9 @@ PYTHON ?= python3
 # Which tests the other stacks run. `make test-classic TESTS=` runs them all.
 TESTS ?= -m cross_section
 
+# Packages are installed uncompiled, which is quick. Without a bytecode cache, each process would compile PyTorch anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 PYTEST = OMP_NUM_THREADS=1 $(1)/bin/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
 # mmengine asks for the OpenCV that links against libGL, which servers and containers often lack.
 MEND_OPENCV = $(1)/bin/python -c 'import cv2' 2>/dev/null || { \
