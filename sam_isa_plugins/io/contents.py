@@ -35,11 +35,18 @@ def find_contents(mask: CodedMask) -> Contents:
         return Contents({code: counts[code] for code in (0, 255)})
     if len(counts) > 255 or (len(counts) > MANY_VALUES and not indexed):
         return _plateaus(mask)
-    ramps = _ramps(mask)
+    ramps = _ramps(mask, 3)
     if ramps and not (indexed and len(ramps) < MANY_VALUES / 2):
         return _plateaus(mask)
-    unsure = ramps if indexed else _steps(counts)
+    unsure = _traces_of_resizing(mask) if indexed else _steps(counts)
     return Contents({code: count for code, count in counts.items() if code not in unsure}, unsure)
+
+
+def find_flats(mask: CodedMask) -> dict[int, int]:
+    """The values that fill areas wider than JPEG's blocks without any noise, and the pixels well inside those."""
+    lowest, highest = _extremes(mask.shades, 9)
+    flat = np.atleast_3d(highest == lowest).all(axis=2)
+    return {code: count for code, count in count_codes(mask.codes[flat]).items() if count >= 32} if flat.any() else {}
 
 
 def are_indices(codes: list[int]) -> bool:
@@ -52,9 +59,9 @@ def distance(first: int, second: int) -> int:
     return max(abs(a - b) for a, b in zip(colour_of(first), colour_of(second), strict=True))
 
 
-def on_slope(shades: np.ndarray, step: int) -> np.ndarray:
+def on_slope(shades: np.ndarray, step: int, width: int = 3) -> np.ndarray:
     """Where a pixel lies between a darker and a lighter neighbour, by over `step`, in some channel."""
-    lowest, highest = _extremes(shades, 3)
+    lowest, highest = _extremes(shades, width)
     return np.atleast_3d(np.minimum(shades - lowest, highest - shades)).max(axis=2) > step
 
 
@@ -85,15 +92,28 @@ def _has_only_specks(mask: CodedMask) -> bool:
     return is_rare and not inside(np.pad((mask.codes != 0) & (mask.codes != 255), 1), 2).any()
 
 
-def _ramps(mask: CodedMask) -> dict[int, int]:
-    """The values that fill no area and lie mostly between others. A thin line is darker or lighter than both."""
-    totals = np.array(list(mask.counts.values()))
-    lowest, highest = _extremes(mask.ranks.astype(np.uint8), 3)
-    filling = np.bincount(mask.ranks[lowest == highest], minlength=len(totals))
+def _mostly(mask: CodedMask, where: np.ndarray, share: float) -> dict[int, int]:
+    """The values that have over `share` of their pixels in `where`."""
+    there = np.bincount(mask.ranks[where], minlength=len(mask.counts))
+    return {code: count for rank, (code, count) in enumerate(mask.counts.items()) if there[rank] > share * count}
+
+
+def _thin(mask: CodedMask, width: int) -> dict[int, int]:
+    lowest, highest = _extremes(mask.ranks.astype(np.uint8), width)
+    return _mostly(mask, lowest != highest, 0.9)
+
+
+def _ramps(mask: CodedMask, width: int) -> dict[int, int]:
+    """The thin values that lie mostly between others. A line is darker or lighter than both of its sides."""
     shades = mask.shades if max(mask.counts) >= COLOUR else mask.codes
-    sloping = np.bincount(mask.ranks[on_slope(shades, 0)], minlength=len(totals))
-    is_ramp = (filling < 0.1 * totals) & (sloping > 0.5 * totals)
-    return {code: count for (code, count), ramp in zip(mask.counts.items(), is_ramp, strict=True) if ramp}
+    thin, sloping = _thin(mask, width), _mostly(mask, on_slope(shades, 0, width), 0.5)
+    return {code: count for code, count in thin.items() if code in sloping}
+
+
+def _traces_of_resizing(mask: CodedMask) -> dict[int, int]:
+    """Interpolated indices have ramps, wide ones if they were enlarged, and then also ridges where it overshot."""
+    ramps = _ramps(mask, 3) | _ramps(mask, 7)
+    return ramps | _thin(mask, 5) if ramps else {}
 
 
 def _steps(counts: dict[int, int]) -> dict[int, int]:

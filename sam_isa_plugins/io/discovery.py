@@ -4,13 +4,17 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import combinations
 from pathlib import Path
 
 from ..errors import InputError
 from .classes import BINARY, IGNORE, MaskClasses, Value
 from .codes import COLOUR, MANY_VALUES, WHITES, code_of, colour_of, describe, read_codes
-from .contents import NOISE, Contents, are_indices, distance, find_contents
+from .contents import NOISE, Contents, are_indices, distance, find_contents, find_flats
 from .parallel import map_on_all_cores
+
+# JPEG and noise move the value of a flat area by less than this.
+_DRIFT = 8
 
 
 class UnclearClassesError(InputError):
@@ -25,6 +29,8 @@ class _Note:
     form: str
     indices: dict[int, int]
     contents: Contents
+    flats: dict[int, int] | None  # None for a mask with neither soft edges nor noise
+    is_bright: bool  # whether it has white, or what blurring has left of white
 
     def renamed(self, new_codes: Mapping[int, int]) -> "_Note":
         """Drops the codes that have no new one."""
@@ -48,7 +54,7 @@ def discover_classes(
     if names and len(names) == 1:
         names = [BINARY.names[0], *names]
     notes = [*map_on_all_cores(_take_note, masks), *map_on_all_cores(partial(_take_note, exact=True), predicted)]
-    notes = _without_smudges(_merge_shades(notes))
+    notes = _by_flats(notes, len(names) if names else None) or _without_smudges(_merge_shades(notes))
     notes, ignore = _without_void(notes)
     notes, colours = _by_palette_index(notes)
     pixels: Counter[int] = Counter()
@@ -65,7 +71,34 @@ def discover_classes(
 def _take_note(path: Path, exact: bool = False) -> _Note:
     mask = read_codes(path)
     contents = Contents(mask.counts) if exact and not mask.lossy else find_contents(mask)
-    return _Note(path, mask.form, {} if contents.soft else mask.indices, contents)
+    flats = find_flats(mask) if contents.soft or mask.lossy else None
+    return _Note(path, mask.form, {} if contents.soft else mask.indices, contents, flats, max(mask.counts) > 128)
+
+
+def _by_flats(notes: list[_Note], count: int | None) -> list[_Note] | None:
+    """Classes closer together than noise spreads them show only in their flat areas. None where there are none such."""
+    blurred = [(note, note.flats) for note in notes if note.flats is not None]
+    enough = 0.1 * len(notes)  # A large set of soft masks has a few chance flats.
+    indexed = [note for note, flats in blurred if 0 in flats and any(0 < code < _DRIFT for code in flats)]
+    if len(voided := [note for note in indexed if note.contents.soft and note.is_bright]) >= enough:
+        raise InputError(
+            f"{voided[0].path}: JPEG or interpolation has blurred its white into the class indices beside it, "
+            "which can't be undone; save the masks as PNG, and resize them by nearest neighbour"
+        )
+    seen_in = Counter(code for _, flats in blurred for code in flats)
+    common = [code for code, masks in seen_in.items() if masks >= enough]
+    close = [max(pair) for pair in combinations(common, 2) if _DRIFT <= distance(*pair) < NOISE]
+    # Beside white, a dark level is a smudge.
+    close = [code for code in close if code >= NOISE or 255 not in seen_in]
+    if count == 2 or len(seen_in) <= 2 or not (close or len(indexed) >= enough):
+        return None
+    if count is None:
+        path = next(note.path for note, flats in blurred if close[0] in flats) if close else indexed[0].path
+        raise UnclearClassesError(
+            f"{path}: can't tell classes from noise, as JPEG or interpolation has blurred values that lie close "
+            f"together ({', '.join(map(describe, sorted(seen_in)))}); name the classes with --classes, background first"
+        )
+    return [note if note.flats is None else replace(note, contents=Contents(note.flats)) for note in notes]
 
 
 def _merge_shades(notes: list[_Note]) -> list[_Note]:
@@ -88,7 +121,7 @@ def _pure(code: int) -> int:
     """JPEG returns (255, 0, 0) as (254, 0, 0)."""
     if 255 < code < COLOUR:
         return code
-    red, green, blue = (0 if level < 8 else 255 if level > 247 else level for level in colour_of(code))
+    red, green, blue = (0 if level < _DRIFT else 255 if level > 255 - _DRIFT else level for level in colour_of(code))
     return code_of((red, green, blue))
 
 

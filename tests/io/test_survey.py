@@ -1,6 +1,8 @@
 import cv2
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 from sam_isa_plugins.errors import InputError
@@ -91,6 +93,42 @@ def test_noise_and_soft_edges_add_no_class(damage, values, count, tmp_path):
     np.testing.assert_allclose(classes.values, np.array(values)[order], atol=4)
     for path, expected in zip(paths, labels, strict=True):
         assert np.mean(paint(read_labels(path, classes), order) == expected) > 0.99
+
+
+def spoil(folder, masks, damage):
+    if isinstance(damage, int):
+        return write(folder, masks, ".jpg", quality=damage)
+    resampling, scale = damage
+    size = [round(scale * side) for side in masks[0].shape[::-1]]
+    return write(folder, [Image.fromarray(mask).resize(size, resampling) for mask in masks])
+
+
+FILTERS = [Image.Resampling.BILINEAR, Image.Resampling.BICUBIC, Image.Resampling.LANCZOS]
+DAMAGE = st.integers(75, 100) | st.tuples(st.sampled_from(FILTERS), st.sampled_from([0.7, 1.3, 2, 3]))
+
+
+@given(count=st.integers(3, 6), step=st.sampled_from([1, 2, 10, 20]), damage=DAMAGE)
+def test_blurred_classes_that_lie_close_are_found_or_asked_for(tmp_path_factory, count, step, damage):
+    labels, values = drawings(count), tuple(range(0, count * step, step))
+    paths = spoil(tmp_path_factory.mktemp("close"), [paint(one, values) for one in labels], damage)
+    try:
+        classes = discover_classes(paths)
+    except InputError as error:
+        assert "--classes" in str(error)
+        classes = discover_classes(paths, "abcdef"[:count])
+    assert classes.values == values
+    found = cv2.resize(read_labels(paths[0], classes), labels[0].shape[::-1], interpolation=cv2.INTER_NEAREST)
+    assert agree_off_the_edges(found, labels[0], width=17)
+
+
+@given(count=st.integers(2, 4), damage=DAMAGE)
+def test_blurred_indices_beside_ignore_are_not_read_as_black_and_white(tmp_path_factory, count, damage):
+    labels = drawings(count)
+    for one in labels:
+        one[-13:] = IGNORE
+    paths = spoil(tmp_path_factory.mktemp("void"), labels, damage)
+    with pytest.raises(InputError, match=r"0\.\w+: JPEG or interpolation has blurred its white"):
+        discover_classes(paths)
 
 
 def test_one_foreground_in_mixed_forms_is_two_classes(tmp_path):
