@@ -13,7 +13,9 @@ from ..engine.attention_figures import attention_figure, score_histogram
 from ..engine.attention_views import Viewer
 from ..engine.trained_model import trained_model
 from ..errors import InputError
-from ..io import list_images
+from ..io.inputs import DistinctNames, find_inputs
+
+FIGURE, HISTOGRAM = "_attention.png", "histogram.png"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,39 +28,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    images = _by_figure_name(args.images)
+    out = args.out.resolve()
+    images = find_inputs(args.images, lambda path: path.is_relative_to(out) and path.name.endswith((FIGURE, HISTOGRAM)))
     MMLogger.get_instance("attention", log_level="WARNING")
     cfg = load_config(args.config, args.cfg_options)
     viewer = Viewer(cfg, trained_model(cfg, args.checkpoint), args.score_thr)
-    args.out.mkdir(parents=True, exist_ok=True)
+    names = DistinctNames()
     counts: dict[str, Counter[int]] = defaultdict(Counter)
     status = 0
-    for name, image in images.items():
+    for image, stem in images.items():
+        figure = args.out / f"{names.take(stem)}{FIGURE}"
         try:
             views = viewer(image)
         except InputError as error:
-            print(f"sam-isa attention: {error}", file=sys.stderr)
-            status = 2
+            print(f"Skipped {error}", file=sys.stderr)
+            status = 1
             continue
-        attention_figure(views).savefig(args.out / name)
-        print(f"{image} -> {args.out / name}")
+        figure.parent.mkdir(parents=True, exist_ok=True)
+        attention_figure(views).savefig(figure)
+        print(f"{image} -> {figure}")
         for title, view in views.items():
             counts[title].update(view.score_counts)
     if counts:
-        score_histogram(counts).savefig(args.out / "histogram.png")
-        print(f"raw scores -> {args.out / 'histogram.png'}")
+        score_histogram(counts).savefig(args.out / HISTOGRAM)
+        print(f"raw scores -> {args.out / HISTOGRAM}")
     return status
-
-
-def _by_figure_name(inputs: list[Path]) -> dict[str, Path]:
-    images: dict[str, Path] = {}
-    seen: Counter[str] = Counter()
-    for path in inputs:
-        found = list_images(path, recursive=True) if path.is_dir() else [path]
-        if not found:
-            raise InputError(f"{path}: holds no images")
-        for image in found:
-            stem = image.stem.casefold()  # Many file systems ignore case.
-            seen[stem] += 1
-            images[f"{image.stem}_attention{seen[stem] if seen[stem] > 1 else ''}.png"] = image
-    return images

@@ -8,6 +8,7 @@ from pathlib import Path
 from ..engine.progress import progress_bar
 from ..errors import InputError
 from ..io import read_image
+from ..io.inputs import find_inputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,11 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     # Here, so that --help answers without mmseg.
     from ..seg import Predictor
-    from ..seg.prediction_folder import PredictionFolder, find_inputs
+    from ..seg.prediction_folder import PredictionFolder, is_prediction
 
     for module in args.modules:
         import_module(module)
-    images = find_inputs(args.inputs, args.out)
+    images = find_inputs(args.inputs, lambda path: is_prediction(path, args.out))
     predictor = Predictor(args.model, base=args.base, device=args.device)
     folder = PredictionFolder(args.out, images.items(), predictor.classes)
     failures = 0

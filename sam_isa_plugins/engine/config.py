@@ -72,6 +72,11 @@ def nested_dicts(value: Any) -> Iterator[dict[str, Any]]:
             yield from nested_dicts(item)
 
 
+def datasets_in(loader: Any) -> list[dict[str, Any]]:
+    """The settings of a data loader's datasets, out of whatever wrappers are around them."""
+    return [part for part in nested_dicts(loader) if "pipeline" in part]
+
+
 def _move_shared_setting(cfg: Config, key: str, old: Any, new: Any) -> None:
     # Parts of a config can be one object under two names, which must not move twice.
     for part in {id(part): part for part in nested_dicts(cfg)}.values():

@@ -5,15 +5,14 @@ from pathlib import Path
 from mmengine.config import Config
 
 from ..errors import InputError
-from .config import nested_dicts
+from .config import datasets_in
 
 
 def enable_tta(cfg: Config) -> None:
     if "tta_model" not in cfg or "tta_pipeline" not in cfg:
         raise InputError(f"{cfg.filename} has no tta_model and tta_pipeline, which --tta needs")
-    for dataset in nested_dicts(cfg.test_dataloader.dataset):
-        if "pipeline" in dataset:
-            dataset["pipeline"] = cfg.tta_pipeline
+    for dataset in datasets_in(cfg.test_dataloader):
+        dataset["pipeline"] = cfg.tta_pipeline
     cfg.model = {**cfg.tta_model, "module": cfg.model}
 
 

@@ -55,8 +55,7 @@ def has_gpu_before_ampere() -> bool:
 
 def evaluate(cfg: Config) -> dict[str, Any]:
     """Tests `cfg.load_from` or, without one, the pretrained weights that the config names for the whole model."""
-    if not cfg.get("load_from") and not is_pretrained(cfg.model):
-        raise InputError(f"{cfg.filename} names no pretrained weights for the whole model: give a checkpoint to test")
+    require_weights(cfg, cfg.get("load_from"))
     cfg.resume = False
     runner = build_runner(cfg)
     if not cfg.get("load_from"):
@@ -64,9 +63,11 @@ def evaluate(cfg: Config) -> dict[str, Any]:
     return runner.test()
 
 
-def is_pretrained(model: dict[str, Any]) -> bool:
-    model = model.get("module", model)  # The model inside test-time augmentation.
-    return _starts_pretrained(model) or all(_starts_pretrained(model.get(part)) for part in ("backbone", "head"))
+def require_weights(cfg: Config, checkpoint: str | None) -> None:
+    model = cfg.model.get("module", cfg.model)  # The model inside test-time augmentation.
+    has_pretrained_parts = all(_starts_pretrained(model.get(part)) for part in ("backbone", "head"))
+    if not (checkpoint or _starts_pretrained(model) or has_pretrained_parts):
+        raise InputError(f"{cfg.filename} names no pretrained weights for the whole model: give a checkpoint")
 
 
 def _starts_pretrained(part: dict[str, Any] | None) -> bool:

@@ -10,15 +10,14 @@ from mmengine.registry import MODELS, init_default_scope
 
 from ..errors import InputError
 from ..models.weights import read_weights
-from .config import nested_dicts
-from .runner import is_pretrained
+from .config import datasets_in
+from .runner import require_weights
 
 
 def trained_model(cfg: Config, checkpoint: str | None = None) -> Any:
     """From `checkpoint`, the config's `load_from`, or else its pretrained weights; on the device, ready to predict."""
     checkpoint = checkpoint or cfg.get("load_from")
-    if not checkpoint and not is_pretrained(cfg.model):
-        raise InputError(f"{cfg.filename} names no pretrained weights for the whole model: give a checkpoint")
+    require_weights(cfg, checkpoint)
     init_default_scope(cfg.get("default_scope", "mmengine"))
     model_cfg = copy.deepcopy(cfg.model)
     if "data_preprocessor" in cfg:
@@ -34,11 +33,9 @@ def trained_model(cfg: Config, checkpoint: str | None = None) -> Any:
 
 
 def evaluated_dataset(cfg: Config) -> dict:
-    """The test dataset's settings, out of whatever wrappers are around it."""
-    for dataset in nested_dicts(cfg.get("test_dataloader")):
-        if "pipeline" in dataset:
-            return dataset
-    raise InputError(f"{cfg.filename} has no test_dataloader with a pipeline")
+    if not (datasets := datasets_in(cfg.get("test_dataloader"))):
+        raise InputError(f"{cfg.filename} has no test_dataloader with a pipeline")
+    return datasets[0]
 
 
 def _load(model: Any, checkpoint: str, config: str) -> None:

@@ -1,6 +1,5 @@
 """The input normalisation that pretrained weights expect, and the one that a model gives them."""
 
-import ast
 import contextlib
 import json
 import os
@@ -13,6 +12,7 @@ from torch import nn
 
 from ..compat.safe_unpickling import load_file
 from ..errors import InputError
+from .stored_config import read_stored_setting
 from .weights import HUB_FILE, Source, locate_weights
 
 # Where timm and transformers state it: the file, its section, and the keys of mean and deviation.
@@ -56,7 +56,7 @@ def expected_normalisation(source: Source) -> Normalisation | None:
                 return Normalisation.of(card[mean], card[std], scale=255)
     if weights.suffix.lower() == ".safetensors":
         return None
-    return _in_config(str(load_file(weights).get("meta", {}).get("cfg", "")))
+    return _in_config(str(load_file(weights).get("meta", {}).get("cfg", "")), weights)
 
 
 def require_normalisation(applied: Normalisation, source: Source) -> None:
@@ -80,15 +80,11 @@ def _model_card(source: Source, path: Path) -> dict:
         raise InputError(f"{path} is not valid JSON ({error})") from None
 
 
-def _in_config(text: str) -> Normalisation | None:
-    """Parses the config's text and never runs it. The model's own preprocessor wins, as in the runner."""
+def _in_config(text: str, source: Path) -> Normalisation | None:
+    """The model's own preprocessor wins, as in the runner."""
     try:
-        nodes = list(ast.walk(ast.parse(text)))
-        inner = [n.value for n in nodes if isinstance(n, ast.keyword) and n.arg == "data_preprocessor"]
-        outer = [
-            n.value for n in nodes if isinstance(n, ast.Assign) and ast.unparse(n.targets[0]) == "data_preprocessor"
-        ]
-        options = {option.arg: option.value for option in getattr([*inner, *outer][0], "keywords", [])}
-        return Normalisation.of(ast.literal_eval(options["mean"]), ast.literal_eval(options["std"]))
-    except (SyntaxError, ValueError, LookupError):
+        model = read_stored_setting(text, "model", source) or {}
+        options = model.get("data_preprocessor") or read_stored_setting(text, "data_preprocessor", source) or {}
+    except InputError:  # The weights are no worse for a config that can't be read.
         return None
+    return Normalisation.of(options["mean"], options["std"]) if options.get("mean") and options.get("std") else None

@@ -1,8 +1,7 @@
 """Writes the predictions for many images into one folder."""
 
 import json
-import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,8 @@ from PIL import Image
 
 from ..compat.checkpoint_writing import open_atomically
 from ..errors import InputError
-from ..io import MaskClasses, list_images, save_labels
+from ..io import MaskClasses, save_labels
+from ..io.inputs import DistinctNames
 from ..report import draw_overlay
 from .prediction import Prediction
 
@@ -30,11 +30,11 @@ class PredictionFolder:
         self.names: dict[Path, str] = {}
         index = self._read_index()
         earlier = {source: name for name, source in index.items()}
-        taken = {_folded(name) for name in index}
+        distinct = DistinctNames(index)
         for image, wish in images:
             source = str(image.absolute())
             if source not in earlier:
-                earlier[source] = self._free_name(wish, taken)
+                earlier[source] = self._unused(distinct.take(wish))
                 index[earlier[source]] = source
             self.names[image] = earlier[source]
         folder.mkdir(parents=True, exist_ok=True)
@@ -55,12 +55,7 @@ class PredictionFolder:
     def _path(self, kind: str, name: str) -> Path:
         return self.folder / kind / f"{name}{_KINDS[kind]}"
 
-    def _free_name(self, wish: str, taken: set[str]) -> str:
-        name, number = wish, 1
-        while _folded(name) in taken:
-            number += 1
-            name = f"{wish}-{number}"
-        taken.add(_folded(name))
+    def _unused(self, name: str) -> str:
         for kind in _KINDS:
             if self._path(kind, name).exists():
                 raise InputError(f"{self._path(kind, name)} exists and is no earlier prediction: choose another --out")
@@ -80,25 +75,5 @@ class PredictionFolder:
         return index
 
 
-def find_inputs(inputs: Sequence[Path], out: Path) -> dict[Path, str]:
-    """Each image with its stem, which keeps its subfolders in front. Predictions in `out` are no input."""
-    outputs = [(out / kind).resolve() for kind in _KINDS]
-    found: dict[Path, str] = {}
-    for given in inputs:
-        if given.is_dir():
-            images = [
-                image
-                for image in list_images(given, recursive=True)
-                if not any(image.resolve().is_relative_to(folder) for folder in outputs)
-            ]
-            if not images:
-                raise InputError(f"{given}: holds no images")
-            found |= {image: image.relative_to(given).with_suffix("").as_posix() for image in images}
-        else:
-            found[given] = given.stem
-    return found
-
-
-def _folded(name: str) -> str:
-    """Names that macOS and Windows take for the same."""
-    return unicodedata.normalize("NFC", name).casefold()
+def is_prediction(path: Path, out: Path) -> bool:
+    return any(path.is_relative_to((out / kind).resolve()) for kind in _KINDS)

@@ -13,7 +13,7 @@ from mmseg.registry import MODELS
 from PIL import Image
 
 from ..engine.config import nested_dicts
-from ..engine.stored_config import only_registered_types
+from ..engine.registered_types import only_registered_types
 from ..errors import InputError
 from ..io import read_image, to_rgb
 from ..models.sam_weights import RANDOM

@@ -26,16 +26,14 @@ def test_a_figure_for_each_image_and_a_histogram_even_if_one_image_is_unreadable
     for name in ("one/a.png", "two/a.png"):
         write_scene(tmp_path / name)
     (tmp_path / "one/broken.jpg").write_text("no picture")
-    arguments = (tmp_path / "tiny.py", tmp_path / "one", tmp_path / "two/a.png", "--out", tmp_path / "out")
+    out = tmp_path / "one/figures"
+    arguments = (tmp_path / "tiny.py", tmp_path / "one", tmp_path / "two/a.png", "--out", out)
     assert sam_isa("attention", *arguments) == 2
     assert "give a checkpoint" in capsys.readouterr().err
-    assert sam_isa("attention", "--checkpoint", checkpoint, *arguments) == 2
-    assert "broken.jpg" in capsys.readouterr().err
-    assert {path.name for path in (tmp_path / "out").iterdir()} == {
-        "a_attention.png",
-        "a_attention2.png",
-        "histogram.png",
-    }
+    for _ in range(2):  # The figures of the first run are no input for the second.
+        assert sam_isa("attention", "--checkpoint", checkpoint, *arguments) == 1
+        assert "broken.jpg" in capsys.readouterr().err
+    assert {path.name for path in out.iterdir()} == {"a_attention.png", "a-2_attention.png", "histogram.png"}
 
 
 def test_a_plain_and_an_inhibited_config_show_the_same_two_views_of_the_cropped_image(tmp_path):

@@ -3,24 +3,25 @@
 from pathlib import Path
 from typing import Any
 
-from ...engine.config import nested_dicts
-from ...engine.stored_config import read_stored_setting
+from ...engine.config import datasets_in
 from ...errors import InputError
 from ...io import MaskClasses
+from ...models.stored_config import read_stored_setting
 from .model import TrainedModel
 
 _READING_AND_PACKING = {"ReadImage", "LoadImageFromFile", "ReadMask", "LoadAnnotations", "PackSegInputs"}
 
 
 def from_training_checkpoint(checkpoint: dict[str, Any], path: Path) -> TrainedModel:
-    text = checkpoint["meta"]["cfg"]
-    loader = read_stored_setting(text, "test_dataloader", str(path))
-    pipeline = next((dataset["pipeline"] for dataset in nested_dicts(loader) if "pipeline" in dataset), None)
-    if pipeline is None or read_stored_setting(text, "default_scope", str(path)) != "mmseg":
+    scope, model, loader = (
+        read_stored_setting(checkpoint["meta"]["cfg"], name, path)
+        for name in ("default_scope", "model", "test_dataloader")
+    )
+    if scope != "mmseg" or not model or not (datasets := datasets_in(loader)):
         raise InputError(f"{path} is not from an mmseg config with a test pipeline")
     return TrainedModel(
-        model=read_stored_setting(text, "model", str(path)),
-        preparation=[step for step in pipeline if step.get("type") not in _READING_AND_PACKING],
+        model=model,
+        preparation=[step for step in datasets[0]["pipeline"] if step.get("type") not in _READING_AND_PACKING],
         classes=_classes(checkpoint["meta"].get("dataset_meta") or {}, path),
         state=dict(checkpoint["state_dict"]),
     )

@@ -1,6 +1,5 @@
-"""Reads the config stored in a checkpoint as data, and builds from it without calling what it pleases."""
+"""Builds from the config in a weights file without calling whatever it names."""
 
-import ast
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -11,29 +10,6 @@ from mmengine.registry import Registry
 from ..compat.package_bases import TOOLBOXES
 from ..errors import InputError
 from .config import nested_dicts
-
-
-def read_stored_setting(text: str, name: str, source: str) -> Any:
-    """The value assigned to `name`, which must consist of literals and `dict(...)` alone."""
-    try:
-        for statement in reversed(ast.parse(text).body):
-            match statement:
-                case ast.Assign(targets=[ast.Name(id=target)], value=value) if target == name:
-                    return ast.literal_eval(_DictCallsToLiterals().visit(value))
-    except (SyntaxError, ValueError, TypeError, RecursionError):
-        raise InputError(f"{source}: its stored config is not plain data, and is never executed") from None
-    raise InputError(f"{source}: its stored config has no {name}")
-
-
-class _DictCallsToLiterals(ast.NodeTransformer):
-    def visit_Call(self, node: ast.Call) -> ast.AST:
-        self.generic_visit(node)
-        match node:
-            case ast.Call(func=ast.Name(id="dict"), args=[], keywords=keywords):
-                return ast.Dict([ast.Constant(item.arg) for item in keywords], [item.value for item in keywords])
-            case ast.Call(func=ast.Name(id="dict"), args=[ast.Dict() as literal], keywords=[]):
-                return literal
-        return node
 
 
 @contextmanager
