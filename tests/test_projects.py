@@ -11,8 +11,9 @@ from mmengine.registry import MODELS
 from sam_isa_plugins.engine import build_runner, load_config
 from sam_isa_plugins.engine.config import nested_dicts
 from sam_isa_plugins.models.rules import InhibitedRule
-from support.detection import shrink_data, write_coco
-from support.sam import TINY_ARCH, write_shapes
+from support.detection import write_coco
+from support.sam import write_shapes
+from support.shrinking import pretrained_parts, shrink, write_ade20k
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = {path.stem: path for path in sorted(ROOT.glob("projects/*/*.py"))}
@@ -23,52 +24,19 @@ STOCK_SWIN = "mask-rcnn_swin-t_8xb2-12e_coco"
 def write_data(name, root):
     if name in DETECTORS:
         return write_coco(root, count=3)
-    if "ade20k" in name:
-        shapes = write_shapes(root / "shapes", 2, values=(1, 2, 3))
-        for split in ("training", "validation"):
-            for kind, folder, suffix in [("images", "images", ".jpg"), ("masks", "annotations", ".png")]:
-                (root / folder / split).mkdir(parents=True)
-                for path in (shapes / kind).iterdir():
-                    (root / folder / split / path.with_suffix(suffix).name).write_bytes(path.read_bytes())
-    else:
-        write_shapes(root / "shapes", 2)
-    return root
+    return write_ade20k(root) if "ade20k" in name else write_shapes(root / "shapes", 2).parent
 
 
 def shrunk(name, folder, sam_base=None):
-    cfg = shrink_data(load_config(EXAMPLES[name], {"data_root": str(write_data(name, folder / "data"))}))
+    cfg = shrink(load_config(EXAMPLES[name], {"data_root": str(write_data(name, folder / "data"))}), sam_base)
     cfg.work_dir = str(folder)
-    cfg.randomness = dict(seed=0)
     cfg.train_cfg = dict(type="IterBasedTrainLoop", max_iters=1, val_begin=2)
-    cfg.param_scheduler = cfg.default_hooks.checkpoint = None
+    cfg.default_hooks.checkpoint = None
+    for part in pretrained_parts(cfg):
+        del part["init_cfg"]
     for part in nested_dicts(cfg):
-        match part.get("type"):
-            case "ISAViT":
-                part.update(init_cfg=None, out_indices=2)
-            case "SwinTransformer":
-                part.update(init_cfg=None, depths=[2, 1, 1, 1])
-            case "MixVisionTransformer":
-                part.update(init_cfg=None)
-            case "SAMAdapterViT":
-                part.update(arch=TINY_ARCH, base=sam_base)
-            case "SAMDecoderHead":
-                part.update(base=sam_base)
-            case "MaskDataset":
-                part.update(sets=["shapes"], split="train")
-            case "Stretch":
-                part.update(size=64)
-            case "SegDataPreProcessor" if "size" in part:
-                part.update(size=(64, 64))
-            case "RandomSampler":
-                part.update(num=8)
-            case "Shared2FCBBoxHead":
-                part.update(fc_out_channels=16)
-            case "UPerHead":
-                part.update(channels=16)
-            case "AoDOMetric":
-                part.update(score_thr=0.0)
-        if "max_per_img" in part:
-            part.update(max_per_img=4, score_thr=0.0)
+        if part.get("type") == "MaskDataset":
+            part.update(sets=["shapes"], split="train")
     return cfg
 
 

@@ -52,21 +52,27 @@ def shrink_data(cfg):
     return cfg
 
 
-def tiny_dino(data_root="data/coco", name="isa-dino_vit-s_8xb2-12e_coco", **overrides):
-    shrunk = {
-        "model.backbone.window_size": 3,
-        "model.backbone.global_blocks": [1],
-        "model.backbone.init_cfg": None,
-        "model.neck.in_channels": 32,
-        "model.num_queries": 20,
-        "model.dn_cfg.group_cfg.num_dn_queries": 4,
-        "model.encoder.num_layers": 1,
-        "model.encoder.layer_cfg.ffn_cfg.feedforward_channels": 16,
-        "model.decoder.num_layers": 2,
-        "model.decoder.layer_cfg.ffn_cfg.feedforward_channels": 16,
-        "model.test_cfg.max_per_img": 3,
-        "train_cfg.max_epochs": 1,
-    }
-    cfg = load_config(name, {"data_root": str(data_root), **shrunk, **overrides})
+def shrink_dino(cfg):
+    cfg.merge_from_dict(
+        {
+            "model.backbone.window_size": 3,
+            "model.backbone.global_blocks": [1],
+            "model.neck.in_channels": 32,
+            "model.num_queries": 20,
+            "model.dn_cfg.group_cfg.num_dn_queries": 4,
+            "model.encoder.num_layers": 1,
+            "model.encoder.layer_cfg.ffn_cfg.feedforward_channels": 16,
+            "model.decoder.num_layers": 2,
+            "model.decoder.layer_cfg.ffn_cfg.feedforward_channels": 16,
+            "model.test_cfg.max_per_img": 3,
+            "train_cfg.max_epochs": 1,
+        }
+    )
     cfg.model.backbone.arch = dict(width=32, depth=2, heads=2)
+    return cfg
+
+
+def tiny_dino(data_root="data/coco", name="isa-dino_vit-s_8xb2-12e_coco", **overrides):
+    cfg = shrink_dino(load_config(name, {"data_root": str(data_root), "model.backbone.init_cfg": None}))
+    cfg.merge_from_dict(overrides)
     return shrink_data(cfg)
