@@ -7,8 +7,8 @@ from mmengine.registry import MODELS
 from torch import Tensor, nn
 
 from ..errors import InputError
-from .inhibited_layers import stock_layers, with_rule
 from .rules import InhibitedRule
+from .stock_layers import stock_layers, with_rule
 
 
 @MODELS.register_module()

@@ -8,8 +8,8 @@ from torch.utils.hooks import RemovableHandle
 from ..errors import InputError
 from .attention import Grid
 from .attention_maps import BlockAttention, Keep, register_watcher
-from .inhibited_layers import RuledLayer, stock_layers, with_rule
 from .rules import SoftmaxRule
+from .stock_layers import RuledLayer, stock_layers, with_rule
 
 
 @register_watcher
