@@ -6,15 +6,44 @@ from pathlib import Path
 
 import pytest
 
+from support import classification as trees
+from support.detection import tiny_dino, write_coco
 from support.seg import finish, last_validation, start, weights_in
 
+pytestmark = pytest.mark.cross_section
+COMPILED_MMCV = any(Path(find_spec("mmcv").origin).parent.glob("_ext.*"))
 
-@pytest.mark.cross_section
+
+def train_and_test(toolbox, config, checkpoint):
+    """What test.py prints."""
+    tools = Path(find_spec(toolbox).origin).parent / ".mim/tools"
+    finish(start(sys.executable, tools / "train.py", config, "--work-dir", checkpoint.parent))
+    return finish(start(sys.executable, tools / "test.py", config, checkpoint, "--work-dir", checkpoint.parent))
+
+
 def test_mmsegs_scripts_train_and_test_like_ours(tiny_run, tmp_path):
-    tools = Path(find_spec("mmseg").origin).parent / ".mim/tools"
-    finish(start(sys.executable, tools / "train.py", tiny_run.config, "--work-dir", tmp_path))
+    printed = train_and_test("mmseg", tiny_run.config, tmp_path / "epoch_3.pth")
     assert weights_in(tmp_path / "epoch_3.pth").keys() == weights_in(tiny_run.checkpoint).keys()
-    printed = finish(
-        start(sys.executable, tools / "test.py", tiny_run.config, tmp_path / "epoch_3.pth", "--work-dir", tmp_path)
-    )
     assert f"Sm: {last_validation(tmp_path)['Sm']:.4f}" in printed
+
+
+@pytest.mark.skipif(not COMPILED_MMCV, reason="mmdet's test.py needs compiled mmcv before it reads a config")
+def test_mmdets_scripts_train_isa_dino_and_report_aodo(tmp_path):
+    cfg = tiny_dino(write_coco(tmp_path / "coco", count=3))
+    cfg.val_evaluator[1].score_thr = cfg.test_evaluator[1].score_thr = 0
+    cfg.dump(tmp_path / "dino.py")
+    printed = train_and_test("mmdet", tmp_path / "dino.py", tmp_path / "epoch_1.pth")
+    assert f"focus/AoDO: {last_validation(tmp_path, 'focus/AoDO')['focus/AoDO']:.4f}" in printed
+
+
+def test_mmpretrains_scripts_train_isa_vit_and_report_aoo(tmp_path):
+    for split in ("train", "val"):
+        trees.write_classes(tmp_path / "in1k" / split, [(trees.GOLDFISH, trees.GOLDFISH)] * 4)
+    coco = trees.write_coco_objects(tmp_path / "coco", [(48, 16, 112, 128)])
+    cfg = trees.tiny_config(data_root=str(tmp_path / "in1k"), log_level="INFO", **{"train_cfg.max_epochs": 1})
+    for part in ("val", "test"):
+        cfg[f"{part}_dataloader"].dataset.update(type="CocoObjects", data_root=str(coco))
+        cfg[f"{part}_evaluator"] = dict(type="AoOMetric")
+    cfg.dump(tmp_path / "vit.py")
+    printed = train_and_test("mmpretrain", tmp_path / "vit.py", tmp_path / "epoch_1.pth")
+    assert f"focus/AoO: {last_validation(tmp_path, 'focus/AoO')['focus/AoO']:.4f}" in printed

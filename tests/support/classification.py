@@ -29,7 +29,7 @@ def small_config(name=PLAIN, **overrides):
     cfg = load_config(name, {"log_level": "ERROR", **overrides})
     for loader in (cfg.train_dataloader, cfg.val_dataloader, cfg.test_dataloader):
         if loader:
-            loader.update(num_workers=0, batch_size=2)
+            loader.update(num_workers=0, persistent_workers=False, batch_size=2)
     # A runner writes its config out several times, and formatting it would take longer than all the rest.
     return Config(cfg.to_dict(), filename=cfg.filename, format_python_code=False)
 

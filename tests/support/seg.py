@@ -82,9 +82,9 @@ def finish(process, succeeds=True):
     return output
 
 
-def last_validation(work_dir):
+def last_validation(work_dir, with_score="Sm"):
     log = sorted(Path(work_dir).glob("*/vis_data/scalars.json"))[-1]
-    entry = [entry for entry in map(json.loads, log.read_text().splitlines()) if "Sm" in entry][-1]
+    entry = [entry for entry in map(json.loads, log.read_text().splitlines()) if with_score in entry][-1]
     return {key: value for key, value in entry.items() if key not in ("step", "time", "data_time")}
 
 
