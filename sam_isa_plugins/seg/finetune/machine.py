@@ -34,7 +34,9 @@ def fit_to_machine(cfg: Config) -> None:
 
 
 def describe_machine(cfg: Config) -> str:
-    device = torch.cuda.get_device_name() if torch.cuda.is_available() else f"CPU, {torch.get_num_threads()} threads"
+    threads = torch.get_num_threads()
+    cpu = f"CPU, {threads} thread{'s' if threads > 1 else ''}"
+    device = torch.cuda.get_device_name() if torch.cuda.is_available() else cpu
     checkpointing = ", activation checkpointing" if cfg.model.backbone.with_cp else ""
     return f"{device}, {cfg.optim_wrapper.get('dtype', 'float32')}{checkpointing}"
 
