@@ -12,7 +12,11 @@ optim_wrapper = dict(
     paramwise_cfg=dict(
         custom_keys={
             "backbone.adapter": dict(lr_mult=5),  # At 15 times the rate, training can collapse.
-            "backbone.blocks": dict(lr_mult=10, decay_mult=0),  # Of the blocks, only the norms train.
+            "backbone.blocks": dict(lr_mult=40, decay_mult=0),  # Of the blocks, only the norms train.
+            # These stand in for the prompts that SAM's decoder is used to, so they have the furthest to go.
+            "decoder.iou_token": dict(lr_mult=20),
+            "decoder.mask_tokens": dict(lr_mult=20),
+            "decoder.no_mask_embed": dict(lr_mult=20),
         }
     ),
     clip_grad=dict(max_norm=1.0),
