@@ -48,7 +48,7 @@ class _DeferredRemoval(LocalBackend):
 def _removing_last(save: Callable[..., None]) -> Callable[..., None]:
     @wraps(save)
     def save_then_remove(hook: CheckpointHook, *args: Any, **kwargs: Any) -> None:
-        backend = hook.file_backend
+        backend = getattr(hook, "file_backend", None)  # Set only once training starts.
         if type(backend) is not LocalBackend:
             save(hook, *args, **kwargs)
             return

@@ -48,6 +48,13 @@ def test_every_route_has_the_base_under_the_trained_weights(tiny_run, tiny_base,
         assert_close(dict(model.state_dict()), dict(trained), rtol=0, atol=0, check_device=False)
 
 
+@pytest.mark.cross_section
+def test_a_runner_validates_without_having_trained(tiny_run, tmp_path):
+    forget_runners()
+    runner = build_runner(load_config(tiny_run.config, dict(work_dir=str(tmp_path), load_from=tiny_run.checkpoint)))
+    assert runner.val()["Sm"] == pytest.approx(last_validation(tiny_run.work_dir)["Sm"])
+
+
 def test_another_base_or_no_checkpoint_is_refused(tiny_run, tmp_path, capsys):
     torch.save(tiny_sam_state(seed=1), tmp_path / "other.pth")
     options = ["--work-dir", tmp_path, "--cfg-options", f"sam_base={tmp_path / 'other.pth'}"]
