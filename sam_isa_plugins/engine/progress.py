@@ -19,13 +19,17 @@ def progress_bar(total: int, description: str, unit: str, done: int = 0) -> tqdm
 
 
 class ProgressHook(Hook):
-    """One bar over the whole run, and a line with `measures` after each validation."""
+    """One bar over the whole run, and a line with `measures` before training and after each validation."""
+
+    priority = "LOWEST"  # It validates in `before_train`, for which the other hooks must be ready.
 
     def __init__(self, measures: Sequence[str]) -> None:
         self.measures = measures
         self.losses: deque[float] = deque(maxlen=50)
 
     def before_train(self, runner: Runner) -> None:
+        if runner.iter == 0:
+            runner.val_loop.run()
         self.bar = progress_bar(runner.max_iters, "training", "step", done=runner.iter)
 
     def after_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
@@ -35,7 +39,7 @@ class ProgressHook(Hook):
 
     def after_val_epoch(self, runner: Runner, metrics: Any = None) -> None:
         scores = ", ".join(f"{name} {metrics[name]:.4f}" for name in self.measures)
-        self.bar.write(f"epoch {runner.epoch}: {scores}")
+        tqdm.write(f"epoch {runner.epoch}: {scores}" if runner.iter else f"before training: {scores}")
 
     def after_train(self, runner: Runner) -> None:
         self.bar.close()

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -76,15 +77,24 @@ def test_an_earlier_run_is_never_overwritten(finetune, finished, capsys):
     assert (finished / "run/adapter.safetensors").read_bytes() == before
 
 
-def test_an_interrupted_run_resumes_to_the_same_model(finetune, finished, tmp_path, monkeypatch):
-    def interrupt(*_, **__):
-        raise KeyboardInterrupt
+def test_an_interrupted_run_resumes_to_the_same_model(finetune, finished, tmp_path, monkeypatch, capsys):
+    def interrupt(hook, runner, metrics):
+        if runner.epoch == 1:
+            raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
         patch.setattr(finetune_run.ProgressHook, "after_val_epoch", interrupt)
         assert finetune(finished / "set", "--work-dir", tmp_path, "--epochs", 2, "--task", "camouflage") == 130
     assert sam_isa("finetune", "--work-dir", tmp_path, "--resume") == 0
+    assert re.findall(r"^(.+): Sm [\d.]+$", capsys.readouterr().out, re.MULTILINE) == ["epoch 2"]
     assert_close(weights_in(tmp_path / "training/epoch_2.pth"), weights_in(finished / "run/training/epoch_2.pth"))
+
+
+def test_it_scores_before_training_and_after_each_epoch(finetune, finished, tmp_path, capsys):
+    assert finetune(finished / "set", "--work-dir", tmp_path, "--epochs", 1, "--task", "camouflage") == 0
+    printed = dict(re.findall(r"^(.+): Sm ([\d.]+)$", capsys.readouterr().out, re.MULTILINE))
+    assert list(printed) == ["before training", "epoch 1"]
+    assert printed["before training"] != printed["epoch 1"]
 
 
 def test_bad_data_is_named_before_anything_is_loaded_or_written(finetune, tmp_path, capsys):
