@@ -1,8 +1,12 @@
 """Fine-tune SAM on a folder of images and masks, and write adapter.safetensors, metrics.json and report.html."""
 
 import argparse
+import os
+import time
 from dataclasses import fields
 from pathlib import Path
+
+from ..errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -10,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--images", metavar="DIR", help="with --masks, in place of DIR")
     parser.add_argument("--masks", metavar="DIR")
     parser.add_argument("--val", metavar="DIR", help="validation pairs (default: 15 %% of the training pairs)")
-    parser.add_argument("--work-dir", required=True, type=Path, help="a new folder for the results")
+    parser.add_argument("--work-dir", type=Path, help="a new folder for the results (default: one in work_dirs/)")
     parser.add_argument(
         "--task",
         choices=["camouflage", "shadow", "polyp"],
@@ -31,10 +35,14 @@ def run(args: argparse.Namespace) -> int:
     from ..seg.finetune import finetune
     from ..seg.finetune.settings import Settings
 
+    if args.resume and not args.work_dir:
+        raise InputError("--resume needs the --work-dir of the run to continue")
+    # The process id keeps apart runs that start in the same second, as those of a sweep over seeds do.
+    work_dir = args.work_dir or Path("work_dirs") / f"finetune-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
     settings = Settings(**{field.name: getattr(args, field.name) for field in fields(Settings)})
-    metrics = finetune(settings, args.work_dir, resume=args.resume)
+    metrics = finetune(settings, work_dir, resume=args.resume)
     for name, scores in {"validation": metrics, **metrics["tests"]}.items():
         figures = ", ".join(f"{measure} {value:.4f}" for measure, value in scores.items() if isinstance(value, float))
         print(f"{name} ({scores['images']['count']} images): {figures}")
-    print(f"Report: {args.work_dir / 'report.html'}\nModel: {args.work_dir / 'adapter.safetensors'}")
+    print(f"Report: {work_dir / 'report.html'}\nModel: {work_dir / 'adapter.safetensors'}")
     return 0

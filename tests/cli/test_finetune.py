@@ -1,5 +1,6 @@
 import json
 import re
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -75,6 +76,19 @@ def test_an_earlier_run_is_never_overwritten(finetune, finished, capsys):
     assert "started with epochs 2, not 3" in capsys.readouterr().err
     assert finetune(finished / "set", "--work-dir", finished / "set", "--resume") == 2
     assert (finished / "run/adapter.safetensors").read_bytes() == before
+
+
+def test_without_a_work_dir_each_run_gets_a_new_folder(finetune, finished, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert finetune(finished / "set", "--resume") == 2
+    assert "--resume needs the --work-dir" in capsys.readouterr().err
+    monkeypatch.setattr("time.strftime", lambda *_: "same-second")
+    for process_id in (1, 2):
+        monkeypatch.setattr("sam_isa_plugins.cli.finetune.os", Mock(getpid=Mock(return_value=process_id)))
+        assert finetune(finished / "set", "--epochs", 1) == 0
+    announced = re.findall(r"^Work directory: (.+)$", capsys.readouterr().out, re.MULTILINE)
+    models = sorted(tmp_path.glob("work_dirs/*/adapter.safetensors"))
+    assert len(models) == 2 and [model.parent for model in models] == [tmp_path / folder for folder in announced]
 
 
 def test_an_interrupted_run_resumes_to_the_same_model(finetune, finished, tmp_path, monkeypatch, capsys):

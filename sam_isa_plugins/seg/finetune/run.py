@@ -52,6 +52,7 @@ def finetune(
     facts["Machine"] = describe_machine(cfg)
     for name, fact in facts.items():
         say(f"{name}: {fact}")
+    say(f"Work directory: {work_dir}")
 
     if not config_file.is_file():
         # Before anything is written, so that a wrong --base leaves the folder free for the next try.
