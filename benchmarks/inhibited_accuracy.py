@@ -12,8 +12,8 @@ from PIL import Image
 from torch import Tensor, nn
 
 from sam_isa_plugins import compat
-from sam_isa_plugins.models.inhibited import inhibited
-from sam_isa_plugins.models.weights import rename_keys
+from sam_isa_plugins.checkpoints.sources import rename_keys
+from sam_isa_plugins.models.isa.conversion import inhibited
 
 VIT = "vit_small_patch16_224.augreg_in21k_ft_in1k"
 SWIN = "swin_tiny_patch4_window7_224.ms_in1k"

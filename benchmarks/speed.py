@@ -22,7 +22,7 @@ from typing import NamedTuple
 import torch
 from speed_workloads import Classifier, InhibitedAttention, MatrixProduct, SamAdapter, Workload
 
-from sam_isa_plugins.models.sam_adapter_vit import ARCHITECTURES
+from sam_isa_plugins.models.encoders.sam import ARCHITECTURES
 from sam_isa_plugins.ops.attention import BACKEND_VARIABLE, BACKENDS
 
 GB = 1e9

@@ -10,11 +10,13 @@ from segment_anything.modeling import ImageEncoderViT
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from sam_isa_plugins.models import ISAViT, SAMAdapterViT, isa_vit, sam_adapter_vit
-from sam_isa_plugins.models.adapter import Adapter
-from sam_isa_plugins.models.sam_decoder import PromptFreeDecoder
-from sam_isa_plugins.models.sam_weights import RANDOM
-from sam_isa_plugins.models.vit import NORM_EPS, Architecture
+from sam_isa_plugins.models import ISAViT, SAMAdapterViT
+from sam_isa_plugins.models.decoders.sam import PromptFreeDecoder
+from sam_isa_plugins.models.encoders import isa_vit
+from sam_isa_plugins.models.encoders import sam as sam_adapter_vit
+from sam_isa_plugins.models.encoders.sam_weights import RANDOM
+from sam_isa_plugins.models.tuning.adapter import Adapter
+from sam_isa_plugins.models.vit.trunk import NORM_EPS, Architecture
 from sam_isa_plugins.ops import inhibited_attention
 
 Step = Callable[[], object]

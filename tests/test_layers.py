@@ -7,10 +7,8 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "sam_isa_plugins"
-LAYERS = [
-    set(names.split(","))
-    for names in ["errors", "compat", "ops", "measures", "io", "report", "models", "engine", "seg,cls,det", "cli"]
-]
+ORDER = "errors ops measures io checkpoints compat models engine report seg,cls,det cli"
+LAYERS = [set(names.split(",")) for names in ORDER.split()]
 TOOLBOXES = {"mmseg", "mmdet", "mmpretrain"}
 FORBIDDEN = {
     "ops": {"mmengine", "mmcv", *TOOLBOXES},

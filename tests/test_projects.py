@@ -10,7 +10,7 @@ from mmengine.registry import MODELS
 
 from sam_isa_plugins.engine import build_runner, load_config
 from sam_isa_plugins.engine.config import nested_dicts
-from sam_isa_plugins.models.rules import InhibitedRule
+from sam_isa_plugins.models.isa.rules import InhibitedRule
 from support.detection import write_coco
 from support.sam import write_shapes
 from support.shrinking import pretrained_parts, shrink, write_ade20k

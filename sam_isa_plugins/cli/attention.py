@@ -11,7 +11,7 @@ from mmengine.logging import MMLogger
 from ..engine import load_config
 from ..engine.attention_figures import attention_figure, score_histogram
 from ..engine.attention_views import Viewer
-from ..engine.trained_model import trained_model
+from ..engine.model_loading import trained_model
 from ..errors import InputError
 from ..io.inputs import DistinctNames, find_inputs
 

@@ -3,8 +3,8 @@
 from mmpretrain.models import LinearClsHead
 from mmpretrain.registry import MODELS
 
-from ..models.vit_import import Pretrained, classifier_tensors
-from ..models.weights import require_match
+from ..checkpoints.sources import require_match
+from ..models.encoders.vit_weights import Pretrained, classifier_tensors
 
 
 @MODELS.register_module()

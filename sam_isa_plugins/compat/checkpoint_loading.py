@@ -10,8 +10,8 @@ import torch
 from mmengine.fileio import get_local_path
 from mmengine.runner import checkpoint as mm_checkpoint
 
+from ..checkpoints.safe_loading import load_file
 from ..errors import InputError
-from .safe_unpickling import load_file
 
 
 def download(url: str, folder: str | None = None) -> Path:

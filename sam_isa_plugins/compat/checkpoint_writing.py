@@ -4,34 +4,17 @@ Here a file appears whole or not at all, and the old one goes only after that.
 """
 
 import io
-import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import torch
 from mmengine.fileio import LocalBackend
 from mmengine.hooks import CheckpointHook, checkpoint_hook
 from mmengine.runner import runner
 
-
-@contextmanager
-def open_atomically(file: str | os.PathLike[str], mode: str) -> Iterator[IO[Any]]:
-    """Like `open` for writing, but `file` changes only once everything is on the disk."""
-    path = Path(file)
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open(mode) as stream:
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
-    finally:
-        partial.unlink(missing_ok=True)
+from ..io.atomic import open_atomically
 
 
 class _DeferredRemoval(LocalBackend):

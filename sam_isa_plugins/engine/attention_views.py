@@ -14,12 +14,12 @@ from mmengine.dataset import Compose, pseudo_collate
 from mmengine.registry import DATASETS
 
 from ..io import read_image
-from ..models.attention import Attention
 from ..models.attention_maps import AttentionMap, AttentionRecorder
-from ..models.inhibited import inhibited
-from ..models.rules import DifferentialRule, InhibitedRule
+from ..models.isa.conversion import inhibited
+from ..models.isa.rules import DifferentialRule, InhibitedRule
+from ..models.vit.attention import Attention
 from .attention_hook import backbone_of, unpadded_shape
-from .trained_model import evaluated_dataset
+from .model_loading import evaluated_dataset
 
 SCORE_BIN = 0.25
 

@@ -7,8 +7,8 @@ from mmengine.registry import OPTIM_WRAPPER_CONSTRUCTORS
 from torch import nn
 
 from ..errors import InputError
-from ..models.isa_vit import layer_of
-from ..models.vit import ViT
+from ..models.encoders.isa_vit import layer_of
+from ..models.vit.trunk import ViT
 
 
 @OPTIM_WRAPPER_CONSTRUCTORS.register_module()

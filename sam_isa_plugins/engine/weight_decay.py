@@ -10,7 +10,7 @@ from torch.distributed.optim import ZeroRedundancyOptimizer
 from torch.optim import Optimizer
 
 from ..errors import InputError
-from ..models.rules import InhibitedRule
+from ..models.isa.rules import InhibitedRule
 
 
 def exempt_alpha(optimizer: Optimizer, model: nn.Module) -> None:

@@ -1,12 +1,12 @@
 """Reading images and masks as people save them, and pairing them in folders."""
 
 from .classes import BINARY, IGNORE, MaskClasses, save_labels
-from .decode import MAX_PIXELS, read_header
 from .discovery import discover_classes
-from .images import list_images, read_image, to_rgb
 from .layouts import Layout, find_layout, find_pairs
 from .masks import read_labels, read_map, read_mask, read_mask_and_valid
 from .pairs import Pair, check_shapes, pair_folders
+from .pixels.decode import MAX_PIXELS, read_header
+from .pixels.images import list_images, read_image, to_rgb
 from .survey import Survey, survey
 
 __all__ = [

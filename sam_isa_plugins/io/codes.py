@@ -13,7 +13,7 @@ import numpy as np
 
 from ..errors import InputError
 from .classes import Colour, Value
-from .decode import Raster, decode
+from .pixels.decode import Raster, decode
 
 COLOUR = 1 << 24
 WHITES = (255, 65535)

@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from ..errors import InputError
-from .images import list_images
+from .pixels.images import list_images
 
 
 def find_inputs(inputs: Sequence[Path], is_result: Callable[[Path], bool]) -> dict[Path, str]:

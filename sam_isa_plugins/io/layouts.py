@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import InputError
-from .images import is_stray, list_images
 from .pairs import Pair, has_mask_suffix, pair_folders
+from .pixels.images import is_stray, list_images
 
 # Folder names in lower case, letters only, the likeliest first. ISTD's are train_A, train_B and so on.
 _IMAGE_FOLDERS = (

@@ -19,7 +19,7 @@ from .codes import (
     without_alpha,
 )
 from .contents import NOISE, distance, find_contents, inside, on_slope
-from .decode import decode
+from .pixels.decode import decode
 
 # A mask that reaches this level is taken as it is, as the field's scoring kits take it.
 _BRIGHT = 192

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import InputError
-from .decode import decode, read_header
-from .images import list_images
 from .parallel import map_on_all_cores
+from .pixels.decode import decode, read_header
+from .pixels.images import list_images
 
 _MASK_SUFFIX = re.compile(r"[_-]mask$", re.IGNORECASE)
 

@@ -10,10 +10,10 @@ from .classes import BINARY, MaskClasses
 from .codes import COLOUR, WHITES, code_of, read_codes
 from .contents import NOISE, find_contents
 from .discovery import UnclearClassesError, discover_classes
-from .images import list_images
 from .masks import read_labels, read_map, read_mask, read_mask_and_valid
 from .pairs import Pair, pair_files
 from .parallel import map_on_all_cores
+from .pixels.images import list_images
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from ..errors import InputError
 from .classes import MaskClasses
 from .codes import count_codes
 from .discovery import discover_classes
-from .images import read_image
 from .masks import read_labels
 from .pairs import Pair, check_shapes
 from .parallel import map_on_all_cores
+from .pixels.images import read_image
 
 
 @dataclass(frozen=True)

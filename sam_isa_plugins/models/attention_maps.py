@@ -14,9 +14,9 @@ from torch.utils.hooks import RemovableHandle
 
 from ..errors import InputError
 from ..ops import GridBias, attention_scores
-from .attention import Grid, merge_windows, split_into_windows
-from .rules import Bias, Rule
-from .vit import ViT
+from .isa.rules import Bias, Rule
+from .vit.attention import Grid, merge_windows, split_into_windows
+from .vit.trunk import ViT
 
 _ELEMENTS_AT_ONCE = 2**22
 

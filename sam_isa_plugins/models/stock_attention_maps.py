@@ -6,10 +6,10 @@ from torch import nn
 from torch.utils.hooks import RemovableHandle
 
 from ..errors import InputError
-from .attention import Grid
 from .attention_maps import BlockAttention, Keep, register_watcher
-from .rules import SoftmaxRule
-from .stock_layers import RuledLayer, stock_layers, with_rule
+from .isa.rules import SoftmaxRule
+from .isa.stock_layers import RuledLayer, stock_layers, with_rule
+from .vit.attention import Grid
 
 
 @register_watcher

@@ -9,10 +9,10 @@ from mmseg.registry import MODELS
 from torch import Tensor
 from torch.nn import functional as F
 
+from ..checkpoints.sources import Source, require_match, with_prefix
 from ..errors import InputError
-from ..models.sam_adapter_vit import EMBEDDING_WIDTH
-from ..models.sam_decoder import PromptFreeDecoder
-from ..models.weights import Source, require_match, with_prefix
+from ..models.decoders.sam import PromptFreeDecoder
+from ..models.encoders.sam import EMBEDDING_WIDTH
 
 BCE_AND_IOU = ({"type": "CrossEntropyLoss", "avg_non_ignore": True}, {"type": "SoftIoULoss"})
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from ..compat.checkpoint_writing import open_atomically
 from ..errors import InputError
 from ..io import MaskClasses, save_labels
+from ..io.atomic import open_atomically
 from ..io.inputs import DistinctNames
 from ..report import draw_overlay
 from .prediction import Prediction

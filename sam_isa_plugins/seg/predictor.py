@@ -12,12 +12,12 @@ from mmengine.registry import DefaultScope
 from mmseg.registry import MODELS
 from PIL import Image
 
+from ..checkpoints.sources import Source
 from ..engine.config import nested_dicts
 from ..engine.registered_types import only_registered_types
 from ..errors import InputError
 from ..io import read_image, to_rgb
-from ..models.sam_weights import RANDOM
-from ..models.weights import Source
+from ..models.encoders.sam_weights import RANDOM
 from .prediction import Prediction
 from .trained import read_trained_model
 

@@ -9,7 +9,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from sam_isa_plugins.models import SAMAdapterViT
-from sam_isa_plugins.models.vit import Architecture
+from sam_isa_plugins.models.vit.trunk import Architecture
 from sam_isa_plugins.ops import inhibited_attention
 from support.sam import TINY_ARCH
 
@@ -73,7 +73,7 @@ def test_work_is_what_pytorch_counts(workloads, monkeypatch):
         workloads.SamAdapter(architecture=wide, size=896, train=False),
         workloads.SamAdapter(architecture=wide, size=896),
     ]
-    monkeypatch.setattr("sam_isa_plugins.models.sam_adapter_vit.identify", lambda weights: None)
+    monkeypatch.setattr("sam_isa_plugins.models.encoders.sam.identify", lambda weights: None)
     for workload in cases:
         with torch.device("meta"), monkeypatch.context() as patch:
             patch.setattr(torch, "autocast", lambda *_, **__: torch.set_grad_enabled(torch.is_grad_enabled()))

@@ -6,7 +6,7 @@ from PIL import Image
 
 from sam_isa_plugins.engine.attention_figures import attention_figure, score_histogram
 from sam_isa_plugins.engine.attention_views import Viewer
-from sam_isa_plugins.engine.trained_model import trained_model
+from sam_isa_plugins.engine.model_loading import trained_model
 from support import classification as trees
 from support.detection import tiny_dino
 from support.seg import sam_isa

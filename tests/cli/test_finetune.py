@@ -8,8 +8,8 @@ from PIL import Image
 from torch.testing import assert_close
 
 from sam_isa_plugins.engine import load_config
-from sam_isa_plugins.models.sam_adapter_vit import ARCHITECTURES
-from sam_isa_plugins.models.vit import Architecture
+from sam_isa_plugins.models.encoders.sam import ARCHITECTURES
+from sam_isa_plugins.models.vit.trunk import Architecture
 from sam_isa_plugins.seg import Predictor
 from sam_isa_plugins.seg.finetune import run as finetune_run
 from support.sam import COLOURS, TINY_ARCH, write_shapes

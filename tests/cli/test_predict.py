@@ -84,7 +84,7 @@ def test_a_file_can_name_only_registered_types(adapter, tiny_run, tmp_path, caps
 
 @pytest.mark.cross_section
 def test_a_stored_config_is_never_executed(tiny_run, tmp_path, capsys):
-    from sam_isa_plugins.compat.safe_unpickling import load_file as load_checkpoint
+    from sam_isa_plugins.checkpoints.safe_loading import load_file as load_checkpoint
 
     checkpoint, code = load_checkpoint(tiny_run.checkpoint), f"open({str(tmp_path / 'canary')!r}, 'w')"
     checkpoint["meta"].update(cfg=f"{checkpoint['meta']['cfg']}\nmodel = {code}", config=f"x = {code}")

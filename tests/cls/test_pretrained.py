@@ -4,13 +4,13 @@ from mmengine.dataset import default_collate
 from mmpretrain.registry import DATASETS
 from safetensors.torch import load_file, save_file
 
+from sam_isa_plugins.checkpoints.sources import locate_weights
 from sam_isa_plugins.cls.head import ViTLinearHead
 from sam_isa_plugins.engine import load_config
 from sam_isa_plugins.engine.config import SHIPPED_CONFIGS
-from sam_isa_plugins.engine.trained_model import trained_model
+from sam_isa_plugins.engine.model_loading import trained_model
 from sam_isa_plugins.errors import InputError
-from sam_isa_plugins.models.normalisation import Normalisation, require_normalisation
-from sam_isa_plugins.models.weights import locate_weights
+from sam_isa_plugins.models.encoders.normalisation import Normalisation, require_normalisation
 
 AUGREG = "timm/vit_small_patch16_224.augreg_in21k_ft_in1k"
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mmengine.logging import HistoryBuffer
 
-from sam_isa_plugins.compat.safe_unpickling import load_file
+from sam_isa_plugins.checkpoints.safe_loading import load_file
 from sam_isa_plugins.errors import InputError
 from support.seg import sam_isa
 

@@ -11,8 +11,8 @@ from mmengine.registry import MODELS, init_default_scope
 from sam_isa_plugins.cli import attention, config_options
 from sam_isa_plugins.cls.corruptions import IMAGENET_C_BAR
 from sam_isa_plugins.engine import load_config
-from sam_isa_plugins.models.sam_adapter_vit import ARCHITECTURES
-from sam_isa_plugins.models.vit import Architecture
+from sam_isa_plugins.models.encoders.sam import ARCHITECTURES
+from sam_isa_plugins.models.vit.trunk import Architecture
 from support import classification as trees
 from support.detection import write_coco
 from support.pages import PAGES, blocks_of, commands_of

@@ -7,7 +7,7 @@ from torch import nn
 
 from sam_isa_plugins import compat
 from sam_isa_plugins.errors import InputError
-from sam_isa_plugins.models.isa_vit import ISAViT
+from sam_isa_plugins.models.encoders.isa_vit import ISAViT
 
 
 def groups_by_name(constructor="ViTLayerDecayConstructor", backbone=None, **paramwise):

@@ -4,7 +4,7 @@ from mmengine.model import BaseModel
 from mmengine.runner import Runner
 
 from sam_isa_plugins.engine.weight_decay import exempt_alpha
-from sam_isa_plugins.models.rules import InhibitedRule
+from sam_isa_plugins.models.isa.rules import InhibitedRule
 
 
 class OnlyDecays(BaseModel):

@@ -5,7 +5,7 @@ import torch
 from sam_isa_plugins.errors import InputError
 from sam_isa_plugins.models import attention_maps
 from sam_isa_plugins.models.attention_maps import AttentionRecorder
-from sam_isa_plugins.models.isa_vit import ISAViT
+from sam_isa_plugins.models.encoders.isa_vit import ISAViT
 
 RULES = ["softmax", "inhibited", "differential", dict(rule="inhibited", rectify=False)]
 

@@ -5,9 +5,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sam_isa_plugins.models import ISAViT, SAMAdapterViT, vit
-from sam_isa_plugins.models.attention import Attention
-from sam_isa_plugins.models.rules import InhibitedRule, SoftmaxRule
+from sam_isa_plugins.models import ISAViT, SAMAdapterViT
+from sam_isa_plugins.models.isa.rules import InhibitedRule, SoftmaxRule
+from sam_isa_plugins.models.vit import trunk as vit
+from sam_isa_plugins.models.vit.attention import Attention
 from support.sam import TINY_ARCH
 
 

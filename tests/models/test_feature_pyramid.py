@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from sam_isa_plugins.errors import InputError
 from sam_isa_plugins.models import SimpleFeaturePyramid
-from sam_isa_plugins.models.feature_pyramid import ChannelNorm
+from sam_isa_plugins.models.decoders.feature_pyramid import ChannelNorm
 
 STRIDES = (4, 8, 16, 32, 64)
 

@@ -7,7 +7,7 @@ from mmengine.config import ConfigDict
 from mmengine.registry import MODELS, DefaultScope
 
 from sam_isa_plugins.errors import InputError
-from sam_isa_plugins.models.inhibited import inhibited
+from sam_isa_plugins.models.isa.conversion import inhibited
 from support.stock_backbones import STOCK, build_stock, inhibit_by_formula, stock_config
 
 every_backbone = pytest.mark.parametrize("name", STOCK)

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mmengine.registry import MODELS
 
+from sam_isa_plugins.checkpoints.sources import rename_keys
 from sam_isa_plugins.errors import InputError
-from sam_isa_plugins.models.isa_vit import ISAViT
-from sam_isa_plugins.models.weights import rename_keys
+from sam_isa_plugins.models.encoders.isa_vit import ISAViT
 
 TINY = dict(width=16, depth=4, heads=2)
 

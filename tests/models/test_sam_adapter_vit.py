@@ -11,12 +11,12 @@ from torch.nn import functional as F
 from torch.testing import assert_close
 
 from sam_isa_plugins.errors import InputError
-from sam_isa_plugins.models.adapter import Adapter
-from sam_isa_plugins.models.guides import high_frequencies
-from sam_isa_plugins.models.sam_adapter_vit import ARCHITECTURES, SAMAdapterViT
-from sam_isa_plugins.models.sam_decoder import PromptFreeDecoder
-from sam_isa_plugins.models.sam_weights import encoder_of, read_sam
-from sam_isa_plugins.models.vit import Positions, ViT
+from sam_isa_plugins.models.decoders.sam import PromptFreeDecoder
+from sam_isa_plugins.models.encoders.sam import ARCHITECTURES, SAMAdapterViT
+from sam_isa_plugins.models.encoders.sam_weights import encoder_of, read_sam
+from sam_isa_plugins.models.tuning.adapter import Adapter
+from sam_isa_plugins.models.tuning.guides import high_frequencies
+from sam_isa_plugins.models.vit.trunk import Positions, ViT
 from support.sam import TINY_ARCH, meta_logits, meta_sam, tiny_sam_state
 
 SILENT = dict(zero_start=True)

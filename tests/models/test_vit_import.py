@@ -9,7 +9,7 @@ from safetensors.torch import save_file
 
 from sam_isa_plugins import compat
 from sam_isa_plugins.errors import InputError
-from sam_isa_plugins.models.isa_vit import ISAViT
+from sam_isa_plugins.models.encoders.isa_vit import ISAViT
 
 TINY = dict(width=16, depth=2, heads=2)
 HALVES = dict(mean=[127.5] * 3, std=[127.5] * 3)

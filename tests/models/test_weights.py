@@ -7,8 +7,8 @@ import torch
 from huggingface_hub import constants
 from safetensors.torch import save_file
 
+from sam_isa_plugins.checkpoints.sources import read_weights
 from sam_isa_plugins.errors import InputError
-from sam_isa_plugins.models.weights import read_weights
 
 
 @pytest.fixture

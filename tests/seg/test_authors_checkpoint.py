@@ -6,7 +6,7 @@ from torch.testing import assert_close
 
 from sam_isa_plugins.errors import InputError
 from sam_isa_plugins.io import read_image
-from sam_isa_plugins.models.sam_weights import read_sam
+from sam_isa_plugins.models.encoders.sam_weights import read_sam
 from sam_isa_plugins.seg import Predictor
 
 

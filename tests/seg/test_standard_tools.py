@@ -129,7 +129,7 @@ def test_amp_scaled_rate_and_another_head_on_several_outputs(tiny_run, tmp_path)
     cfg.train_cfg.max_epochs = 1
     cfg.dump(tmp_path / "segformer.py")
     assert sam_isa("train", tmp_path / "segformer.py", "--work-dir", tmp_path, "--amp", "--auto-scale-lr") == 0
-    from sam_isa_plugins.compat.safe_unpickling import load_file
+    from sam_isa_plugins.checkpoints.safe_loading import load_file
 
     optimiser = load_file(tmp_path / "epoch_1.pth")["optimizer"]
     assert optimiser["param_groups"][0]["initial_lr"] == pytest.approx(1e-3 * 2 / 8)

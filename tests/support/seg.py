@@ -99,6 +99,6 @@ def read_scores(path):
 
 
 def weights_in(checkpoint):
-    from sam_isa_plugins.compat.safe_unpickling import load_file
+    from sam_isa_plugins.checkpoints.safe_loading import load_file
 
     return load_file(checkpoint)["state_dict"]

@@ -16,9 +16,9 @@ from mmengine.runner import Runner
 from mmpretrain.registry import DATASETS
 from tqdm import tqdm
 
-from ...compat.checkpoint_writing import open_atomically
-from ...engine.trained_model import evaluated_dataset, trained_model
+from ...engine.model_loading import evaluated_dataset, trained_model
 from ...errors import InputError
+from ...io.atomic import open_atomically
 from .plan import Part, Plan
 
 

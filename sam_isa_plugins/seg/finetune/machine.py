@@ -7,7 +7,7 @@ import torch
 from mmengine.config import Config
 
 from ...engine.runner import enable_mixed_precision, has_gpu_before_ampere
-from ...models.sam_adapter_vit import ARCHITECTURES
+from ...models.encoders.sam import ARCHITECTURES
 
 # Numbers that the backward pass keeps for each token, block and channel, with room to spare.
 _KEPT_PER_CHANNEL = 24

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from mmengine.config import Config
 
-from ...compat.checkpoint_writing import open_atomically
 from ...engine import load_config
+from ...io.atomic import open_atomically
 from .data import Data
 from .machine import default_size, fit_to_machine
 from .settings import Settings

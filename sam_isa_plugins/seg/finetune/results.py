@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ...compat.checkpoint_writing import open_atomically
 from ...engine.progress import progress_bar
 from ...io import Pair, read_image
+from ...io.atomic import open_atomically
 from ...measures import LOWER_IS_BETTER
 from ...report import Example, write_report
 from ..prediction_folder import PredictionFolder

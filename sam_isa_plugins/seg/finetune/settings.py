@@ -4,8 +4,8 @@ import json
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from ...compat.checkpoint_writing import open_atomically
 from ...errors import InputError
+from ...io.atomic import open_atomically
 
 MAX_SIZE = 4096
 

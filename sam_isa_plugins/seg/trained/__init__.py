@@ -5,14 +5,14 @@ from typing import Any
 
 from mmengine.runner import CheckpointLoader
 
-from ...compat.safe_unpickling import load_file
+from ...checkpoints.adapter_file import is_adapter_file, read_adapter_file, write_adapter_file
+from ...checkpoints.safe_loading import load_file
+from ...checkpoints.sources import Source, locate_weights
+from ...checkpoints.trained_model import TrainedModel
 from ...errors import InputError
 from ...io import BINARY
-from ...models.weights import Source, locate_weights
 from ..dataset import dataset_meta
-from .adapter_file import is_adapter_file, read_adapter_file, write_adapter_file
 from .authors import from_authors, is_from_authors, state_from_authors
-from .model import TrainedModel
 from .training_checkpoint import from_training_checkpoint
 
 __all__ = ["TrainedModel", "read_trained_model", "write_adapter_file"]

@@ -6,13 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ...checkpoints.sources import rename_keys, with_prefix
+from ...checkpoints.trained_model import TrainedModel
 from ...engine.config import SHIPPED_CONFIGS, load_config
 from ...errors import InputError
 from ...io import BINARY
-from ...models.sam_adapter_vit import ARCHITECTURES
-from ...models.sam_weights import decoder_of, encoder_of, identify
-from ...models.weights import rename_keys, with_prefix
-from .model import TrainedModel
+from ...models.encoders.sam import ARCHITECTURES
+from ...models.encoders.sam_weights import decoder_of, encoder_of, identify
 
 _ADAPTER = "image_encoder.prompt_generator."
 _UP = f"{_ADAPTER}shared_mlp.weight"

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
+from ...checkpoints.stored_config import read_stored_setting
+from ...checkpoints.trained_model import TrainedModel
 from ...engine.config import datasets_in
 from ...errors import InputError
 from ...io import MaskClasses
-from ...models.stored_config import read_stored_setting
-from .model import TrainedModel
 
 _READING_AND_PACKING = {"ReadImage", "LoadImageFromFile", "ReadMask", "LoadAnnotations", "PackSegInputs"}
 

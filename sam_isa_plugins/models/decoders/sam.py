@@ -5,9 +5,9 @@ from segment_anything.modeling import MaskDecoder, TwoWayTransformer
 from segment_anything.modeling.prompt_encoder import PositionEmbeddingRandom
 from torch import Tensor, nn
 
-from .sam_adapter_vit import EMBEDDING_WIDTH
-from .sam_weights import RANDOM, decoder_of, read_sam
-from .weights import Source, require_match
+from ...checkpoints.sources import Source, require_match
+from ..encoders.sam import EMBEDDING_WIDTH
+from ..encoders.sam_weights import RANDOM, decoder_of, read_sam
 
 
 class PromptFreeDecoder(nn.Module):

@@ -11,12 +11,13 @@ from segment_anything.modeling.common import LayerNorm2d
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..errors import InputError
-from .adapter import Adapter
-from .rules import RuleConfig, build_rule
+from ...checkpoints.formats import FORMAT_VERSION, require_known_format
+from ...checkpoints.sources import Source, require_match, with_prefix
+from ...errors import InputError
+from ..isa.rules import RuleConfig, build_rule
+from ..tuning.adapter import Adapter
+from ..vit.trunk import Architecture, Block, Positions, ViT, to_feature_map
 from .sam_weights import RANDOM, encoder_of, identify, read_sam
-from .vit import Architecture, Block, Positions, ViT, to_feature_map
-from .weights import Source, require_match, with_prefix
 
 ARCHITECTURES = {
     "base": Architecture(width=768, depth=12, heads=12, window=14, global_blocks=(2, 5, 8, 11)),
@@ -25,7 +26,6 @@ ARCHITECTURES = {
 }
 STORED_GRID = (64, 64)
 EMBEDDING_WIDTH = 256
-FORMAT_VERSION = 1
 
 
 @MODELS.register_module()
@@ -141,13 +141,6 @@ class SAMAdapterViT(ViT):
             for key, weight in self.named_parameters()
             if key in self._base_keys and not weight.requires_grad
         }
-
-
-def require_known_format(version: int, source: Source) -> None:
-    if version > FORMAT_VERSION:
-        raise InputError(
-            f"{source} is of format {version}, and this release reads up to {FORMAT_VERSION}: upgrade sam-isa-plugins"
-        )
 
 
 def _neck(width: int) -> nn.Sequential:

@@ -14,7 +14,7 @@ import tifffile
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from PIL.ImageFile import ImageFile
 
-from ..errors import InputError
+from ...errors import InputError
 
 MAX_PIXELS = 160_000_000
 

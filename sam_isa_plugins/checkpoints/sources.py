@@ -9,8 +9,8 @@ from huggingface_hub import hf_hub_download
 from torch import Tensor
 
 from ..compat.checkpoint_loading import download
-from ..compat.safe_unpickling import load_file
 from ..errors import InputError
+from .safe_loading import load_file
 
 Source = str | os.PathLike[str]
 HUB_FILE = "model.safetensors"

@@ -7,7 +7,7 @@ from mmengine.model import BaseModule
 from mmengine.registry import MODELS
 from torch import Tensor, nn
 
-from ..errors import InputError
+from ...errors import InputError
 
 
 class ChannelNorm(nn.LayerNorm):

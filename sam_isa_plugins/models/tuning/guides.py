@@ -11,7 +11,7 @@ import torch
 from mmengine.registry import MODELS
 from torch import Tensor, nn
 
-from ..errors import InputError
+from ...errors import InputError
 
 
 def small_linear(inputs: int, outputs: int) -> nn.Linear:

@@ -4,7 +4,7 @@ import ast
 from typing import Any
 
 from ..errors import InputError
-from .weights import Source
+from .sources import Source
 
 
 def read_stored_setting(text: str, name: str, source: Source) -> Any:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..errors import InputError
+from ...errors import InputError
 from .rules import Rule
 
 

@@ -10,10 +10,10 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 from torch import nn
 
-from ..compat.safe_unpickling import load_file
-from ..errors import InputError
-from .stored_config import read_stored_setting
-from .weights import HUB_FILE, Source, locate_weights
+from ...checkpoints.safe_loading import load_file
+from ...checkpoints.sources import HUB_FILE, Source, locate_weights
+from ...checkpoints.stored_config import read_stored_setting
+from ...errors import InputError
 
 # Where timm and transformers state it: the file, its section, and the keys of mean and deviation.
 _MODEL_CARDS = (

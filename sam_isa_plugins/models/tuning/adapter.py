@@ -7,7 +7,7 @@ from mmengine.registry import MODELS
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..errors import InputError
+from ...errors import InputError
 from .guides import small_linear
 
 PAPER_GUIDES = ({"type": "PatchEmbeddingGuide"}, {"type": "HighFrequencyGuide"})

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..ops import GridBias
-from .rules import Rule
+from ...ops import GridBias
+from ..isa.rules import Rule
 
 Grid = tuple[int, int]
 

@@ -8,8 +8,8 @@ from mmengine.device import get_device
 from mmengine.model import revert_sync_batchnorm
 from mmengine.registry import MODELS, init_default_scope
 
+from ..checkpoints.sources import read_weights
 from ..errors import InputError
-from ..models.weights import read_weights
 from .config import datasets_in
 from .runner import require_weights
 

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-from ..errors import InputError
-from .weights import Source, read_weights, rename_keys, with_prefix
+from ...checkpoints.sources import Source, read_weights, rename_keys, with_prefix
+from ...errors import InputError
 
 # `base=RANDOM` asks for untrained weights, for benchmarks and tests. Nothing else leaves them random.
 RANDOM = "random"

@@ -8,9 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..errors import InputError
-from .vit import ViT, resize_positions
-from .weights import Source, read_weights, rename_keys, with_prefix
+from ...checkpoints.sources import Source, read_weights, rename_keys, with_prefix
+from ...errors import InputError
+from ..vit.trunk import ViT, resize_positions
 
 _HUGGING_FACE_KEYS = (
     (r"^embeddings\.position_embeddings$", "pos_embed"),

@@ -9,12 +9,12 @@ from mmengine.registry import MODELS
 from torch import Tensor, nn
 from torch.nn.modules.module import register_module_module_registration_hook
 
-from ..errors import InputError
+from ...checkpoints.sources import require_match
+from ...errors import InputError
+from ..isa.rules import RuleConfig
+from ..vit.trunk import NORM_EPS, Architecture, Positions, ViT, to_feature_map
 from .normalisation import Normalisation, applied_normalisation, require_normalisation
-from .rules import RuleConfig
-from .vit import NORM_EPS, Architecture, Positions, ViT, to_feature_map
-from .vit_import import Pretrained, backbone_tensors, fit_positions
-from .weights import require_match
+from .vit_weights import Pretrained, backbone_tensors, fit_positions
 
 ARCHITECTURES = {
     "tiny": Architecture(width=192, depth=12, heads=3),

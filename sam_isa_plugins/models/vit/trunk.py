@@ -13,9 +13,9 @@ from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 from torchvision.ops import StochasticDepth
 
-from ..errors import InputError
+from ...errors import InputError
+from ..isa.rules import RuleConfig, build_rule
 from .attention import Attention, Grid
-from .rules import RuleConfig, build_rule
 
 NORM_EPS = 1e-6
 # glibc gets every block of 32 MiB or more afresh from the kernel, and faulting its pages in costs more than the GELU.

@@ -6,7 +6,7 @@ from mmengine.logging import print_log
 from mmengine.registry import MODELS
 from torch import Tensor, nn
 
-from ..errors import InputError
+from ...errors import InputError
 from .rules import InhibitedRule
 from .stock_layers import stock_layers, with_rule
 

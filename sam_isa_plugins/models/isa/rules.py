@@ -11,8 +11,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..errors import InputError
-from ..ops import Bias, attention_weights, inhibited_attention, softmax_attention
+from ...errors import InputError
+from ...ops import Bias, attention_weights, inhibited_attention, softmax_attention
 
 RuleConfig = str | Mapping[str, Any]
 

@@ -6,12 +6,12 @@ from pathlib import Path
 import safetensors.torch
 from safetensors import SafetensorError, safe_open
 
-from ...compat.checkpoint_writing import open_atomically
-from ...compat.safe_unpickling import load_file
-from ...errors import InputError
-from ...io import MaskClasses
-from ...models.sam_adapter_vit import FORMAT_VERSION, require_known_format
-from .model import TrainedModel
+from ..errors import InputError
+from ..io import MaskClasses
+from ..io.atomic import open_atomically
+from .formats import FORMAT_VERSION, require_known_format
+from .safe_loading import load_file
+from .trained_model import TrainedModel
 
 _HEADER_KEY = "sam_isa_plugins"
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from ..errors import InputError
+from ...errors import InputError
 from .decode import Raster, decode, from_pillow
 
 IMAGE_SUFFIXES = frozenset(

@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
-from ...io import MaskClasses
+from ..io import MaskClasses
 
 
 @dataclass(frozen=True)

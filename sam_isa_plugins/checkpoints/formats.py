@@ -1,0 +1,13 @@
+"""The version of the stored formats."""
+
+from ..errors import InputError
+from .sources import Source
+
+FORMAT_VERSION = 1
+
+
+def require_known_format(version: int, source: Source) -> None:
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{source} is of format {version}, and this release reads up to {FORMAT_VERSION}: upgrade sam-isa-plugins"
+        )

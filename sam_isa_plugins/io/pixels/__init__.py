@@ -1,0 +1,1 @@
+"""Decoding picture files, and bringing their intensities to 8-bit RGB."""

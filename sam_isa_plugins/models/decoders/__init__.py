@@ -1,0 +1,1 @@
+"""What turns an encoder's features into masks or a pyramid."""

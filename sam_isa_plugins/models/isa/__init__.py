@@ -1,0 +1,1 @@
+"""Inhibited Self-Attention: the rules, and their way into a stock backbone."""

@@ -1,0 +1,1 @@
+"""The one Vision Transformer, of which every encoder here is a setting."""
