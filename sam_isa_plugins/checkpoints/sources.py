@@ -1,26 +1,24 @@
-"""Finds and reads weights that are named by a file, a folder, a URL or `hf://OWNER/NAME`."""
+"""Finds and reads weights that are named by a file, a folder, a URL or `hf://OWNER/NAME[@REVISION]`."""
 
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from huggingface_hub import hf_hub_download
 from torch import Tensor
 
-from ..compat.checkpoint_loading import download
 from ..errors import InputError
+from .downloads import HUB_FILE, HubFile, download
 from .safe_loading import load_file
 
 Source = str | os.PathLike[str]
-HUB_FILE = "model.safetensors"
 
 
 def locate_weights(source: Source) -> Path:
     """The local file that `source` names, downloaded into the cache where need be."""
     name = os.fspath(source)
     if name.startswith("hf://"):
-        return _from_hub(name.removeprefix("hf://"))
+        return HubFile.named(name).fetch()
     if name.startswith(("http://", "https://")):
         return download(name)
     path = Path(name).expanduser()
@@ -69,18 +67,6 @@ def require_match(found: Mapping[str, Tensor], expected: Mapping[str, Tensor], *
 def _first(items: Iterable[str]) -> str:
     first, *rest = items
     return f"{first}, ..." if rest else first
-
-
-def _from_hub(name: str) -> Path:
-    parts = name.strip("/").split("/")
-    repository, filename = "/".join(parts[:2]), "/".join(parts[2:]) or HUB_FILE
-    try:
-        return Path(hf_hub_download(repository, filename))
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"hf://{name} is not in the cache and can't be downloaded ({type(error).__name__}). Download "
-            f"https://huggingface.co/{repository}/resolve/main/{filename} into a folder, and name that folder instead"
-        ) from error
 
 
 def _in_folder(folder: Path) -> Path:

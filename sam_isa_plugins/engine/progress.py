@@ -1,7 +1,6 @@
 """Progress with the time left, for commands that a person watches."""
 
 import sys
-from collections import deque
 from collections.abc import Sequence
 from statistics import mean
 from typing import Any
@@ -9,6 +8,9 @@ from typing import Any
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 from tqdm import tqdm
+
+_LEAST_POINTS = 20
+_MOST_STEPS_A_POINT = 50
 
 
 def progress_bar(total: int, description: str, unit: str, done: int = 0) -> tqdm:
@@ -19,27 +21,61 @@ def progress_bar(total: int, description: str, unit: str, done: int = 0) -> tqdm
 
 
 class ProgressHook(Hook):
-    """One bar over the whole run, and a line with `measures` before training and after each validation."""
+    """One bar over an epoch-based run, and a line with `measures` before training and after each validation.
+
+    `curves` has the mean "loss" by step, and each measure by epoch. Checkpoints carry it, so it spans the whole of
+    a resumed run.
+    """
 
     priority = "LOWEST"  # It validates in `before_train`, for which the other hooks must be ready.
 
     def __init__(self, measures: Sequence[str]) -> None:
         self.measures = measures
-        self.losses: deque[float] = deque(maxlen=50)
+        self.curves: dict[str, list[tuple[int, float]]] = {name: [] for name in ("loss", *measures)}
+        self._stored_curves: dict[str, list[tuple[int, float]]] = {}
+        self._recent_losses: list[float] = []
+
+    def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
+        self._stored_curves = checkpoint.get("meta", {}).get("curves") or _curves_in_log_buffers(checkpoint)
+
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
+        checkpoint["meta"]["curves"] = self.curves
 
     def before_train(self, runner: Runner) -> None:
-        if runner.iter == 0:
+        if runner.iter:  # Otherwise a checkpoint only gave the first weights, and its curves are another run's.
+            self.curves = {name: list(self._stored_curves.get(name, ())) for name in self.curves}
+        # An epoch's checkpoint is written before its validation, so a resumed run has that still to do.
+        if any(runner.epoch not in dict(self.curves[name]) for name in self.measures):
             runner.val_loop.run()
         self.bar = progress_bar(runner.max_iters, "training", "step", done=runner.iter)
 
     def after_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
-        self.losses.append(outputs["loss"].item())
-        self.bar.set_postfix_str(f"epoch {runner.epoch + 1}/{runner.max_epochs}, loss {mean(self.losses):.3f}", False)
+        self._recent_losses.append(outputs["loss"].item())
+        loss = mean(self._recent_losses)
+        self.bar.set_postfix_str(f"epoch {runner.epoch + 1}/{runner.max_epochs}, loss {loss:.3f}", refresh=False)
         self.bar.update()
+        is_full = len(self._recent_losses) >= min(runner.max_iters // _LEAST_POINTS, _MOST_STEPS_A_POINT)
+        if is_full or self.end_of_epoch(runner.train_dataloader, batch_idx):
+            self.curves["loss"].append((runner.iter + 1, loss))
+            self._recent_losses.clear()
 
     def after_val_epoch(self, runner: Runner, metrics: Any = None) -> None:
+        for name in self.measures:
+            self.curves[name] = list((dict(self.curves[name]) | {runner.epoch: float(metrics[name])}).items())
         scores = ", ".join(f"{name} {metrics[name]:.4f}" for name in self.measures)
         tqdm.write(f"epoch {runner.epoch}: {scores}" if runner.iter else f"before training: {scores}")
 
     def after_train(self, runner: Runner) -> None:
         self.bar.close()
+
+
+def _curves_in_log_buffers(checkpoint: dict[str, Any]) -> dict[str, list[tuple[int, float]]]:
+    """For a checkpoint that was written without this hook's curves. mmengine's buffers hold values, but not when."""
+    curves = {}
+    for key, buffer in checkpoint.get("message_hub", {}).get("log_scalars", {}).items():
+        values = buffer.data[0].tolist()
+        if key == "train/loss":
+            curves["loss"] = list(enumerate(values, start=1))
+        elif key.startswith("val/") and len(values) == checkpoint["meta"]["epoch"]:  # One before each epoch.
+            curves[key.removeprefix("val/")] = list(enumerate(values))
+    return curves

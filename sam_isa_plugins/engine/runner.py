@@ -8,17 +8,21 @@ from mmengine.config import Config
 from mmengine.model import is_model_wrapper
 from mmengine.registry import RUNNERS
 from mmengine.runner import Runner, find_latest_checkpoint
+from torch import nn
 
 from ..errors import InputError
 
 
-def build_runner(cfg: Config) -> Runner:
+def build_runner(cfg: Config, model: nn.Module | None = None) -> Runner:
+    """`model`, if given, is `cfg.model` built already. Seeding its first weights is then up to the caller."""
     cfg.work_dir = str(work_dir_of(cfg))
     # Here as well as in the shipped configs, so that a stock recipe gets them too.
-    hooks = cfg.setdefault("default_hooks", {})
-    hooks.setdefault("epoch_seed", {"type": "EpochSeedHook"})
-    hooks.setdefault("divergence", {"type": "DivergenceHook"})
-    return RUNNERS.build(cfg) if "runner_type" in cfg else Runner.from_cfg(cfg)
+    guards = {"epoch_seed": {"type": "EpochSeedHook"}, "divergence": {"type": "DivergenceHook"}}
+    cfg.default_hooks = guards | dict(cfg.get("default_hooks") or {})
+    runner_type = RUNNERS.get(cfg.get("runner_type", "Runner"))
+    if model is not None:
+        runner_type = type(runner_type.__name__, (runner_type,), {"build_model": lambda *_: model})
+    return runner_type.from_cfg(cfg)
 
 
 def work_dir_of(cfg: Config) -> Path:

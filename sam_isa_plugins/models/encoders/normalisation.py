@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from huggingface_hub import hf_hub_download
 from torch import nn
 
+from ...checkpoints.downloads import HUB_FILE, HubFile
 from ...checkpoints.safe_loading import load_file
-from ...checkpoints.sources import HUB_FILE, Source, locate_weights
+from ...checkpoints.sources import Source, locate_weights
 from ...checkpoints.stored_config import read_stored_setting
 from ...errors import InputError
 
@@ -72,8 +72,8 @@ def require_normalisation(applied: Normalisation, source: Source) -> None:
 def _model_card(source: Source, path: Path) -> dict:
     name = os.fspath(source)
     if name.startswith("hf://"):
-        with contextlib.suppress(OSError):  # A repository has one of the two cards at most.
-            path = Path(hf_hub_download("/".join(name.split("/")[2:4]), path.name))
+        with contextlib.suppress(InputError):  # A repository has one of the two cards at most.
+            path = HubFile.named(name).beside(path.name).fetch()
     try:
         return json.loads(path.read_bytes()) if path.is_file() else {}
     except ValueError as error:
