@@ -153,17 +153,9 @@ def _watch_our_vit(backbone: nn.Module, keep: Keep) -> list[RemovableHandle]:
     in_use = backbone.blocks[: max(getattr(backbone, "out_indices", [len(backbone.blocks)])) + 1]
     layers: list[Any] = [block.attn for block in in_use]
     layer = ([layer for layer in layers if not layer.window] or layers)[-1]
-    stride = backbone.architecture.patch_size
-    grid: Grid = (0, 0)
 
-    def note_grid(_: nn.Module, arguments: tuple) -> None:
-        nonlocal grid
-        grid = arguments[1]
+    def note_operands(_: nn.Module, tokens_and_grid: tuple) -> None:
+        q, k, _values, bias, _mask = layer.operands(*tokens_and_grid)
+        keep(BlockAttention(layer.rule, q, k, tokens_and_grid[1], backbone.architecture.patch_size, bias, layer.window))
 
-    def note_operands(rule: Any, arguments: tuple, options: dict) -> None:
-        keep(BlockAttention(rule, arguments[0], arguments[1], grid, stride, options.get("bias"), layer.window))
-
-    return [
-        layer.register_forward_pre_hook(note_grid),
-        layer.rule.register_forward_pre_hook(note_operands, with_kwargs=True),
-    ]
+    return [layer.register_forward_pre_hook(note_operands)]

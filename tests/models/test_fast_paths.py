@@ -1,5 +1,7 @@
 """The blocks' shortcuts change no result, keep little for the backward pass, and compile."""
 
+from unittest import mock
+
 import pytest
 import torch
 from hypothesis import given
@@ -33,9 +35,14 @@ def test_windows_by_region_equal_padded_windows(rows, columns, window, inhibited
     by_region = output_and_gradients(layer, layer, tokens, (rows, columns))
 
     queries_seen = []
-    rule.register_forward_pre_hook(lambda _, operands: queries_seen.append(operands[0].shape[2]))
-    padded = output_and_gradients(layer, layer, tokens, (rows, columns))
-    assert queries_seen == [window**2]
+    rule.register_forward_pre_hook(lambda _, operands: queries_seen.append(operands[0].shape[::2].numel()))
+    assert torch.equal(layer(tokens, (rows, columns)), by_region[0])
+    assert sum(queries_seen) == 2 * rows * columns, "a hook changes nothing, and no padding is a query"
+
+    queries_seen.clear()
+    with mock.patch.object(torch.Tensor, "is_cpu", False):
+        padded = output_and_gradients(layer, layer, tokens, (rows, columns))
+    assert len(queries_seen) == 1
     torch.testing.assert_close(by_region, padded)
 
 

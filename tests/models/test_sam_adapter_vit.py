@@ -1,10 +1,12 @@
 import copy
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from mmengine.hooks import EMAHook
 from mmengine.registry import MODELS
 from safetensors.torch import save_file
 from torch.nn import functional as F
@@ -171,6 +173,48 @@ def test_the_state_leaves_the_base_out_unless_it_is_unfrozen(tiny_base):
     assert_close(fresh(images(1, 32, 32)), trained(images(1, 32, 32)))
     with pytest.raises(InputError, match="8 left over"):
         model.load_state_dict(trained.state_dict())
+
+
+def learner(base, unfrozen):
+    """Its norms train by its config, or else its neck by somebody's hand."""
+    model = SAMAdapterViT(TINY_ARCH, base=base, train_norms=unfrozen == "norms")
+    model.neck.requires_grad_(unfrozen == "neck")
+    return model
+
+
+def take_a_step(model):
+    model(images(1, 32, 32))[0][:, 0].mean().backward()
+    torch.optim.SGD(model.parameters(), lr=1).step()
+
+
+@pytest.mark.cross_section
+@pytest.mark.parametrize("unfrozen", ["norms", "neck"])
+def test_freezing_a_model_keeps_what_it_has_learned_in_its_state(tiny_base, unfrozen):
+    trained, fresh = learner(tiny_base, unfrozen), learner(tiny_base, unfrozen)
+    take_a_step(trained)
+    state = trained.requires_grad_(False).state_dict()
+    assert state.keys() == fresh.state_dict().keys()
+    fresh.load_state_dict(state)
+    assert_close(fresh.requires_grad_(False).state_dict(), state, atol=0, rtol=0)
+    fresh.load_state_dict(state)
+    assert_close(fresh(images(1, 32, 32)), trained(images(1, 32, 32)))
+
+
+@pytest.mark.cross_section
+@pytest.mark.parametrize("unfrozen", ["norms", "neck"])
+def test_ema_saves_the_average_of_all_that_trains(tiny_base, unfrozen):
+    model, hook = learner(tiny_base, unfrozen), EMAHook(momentum=0.5)
+    runner = SimpleNamespace(model=model, epoch=0, iter=0)
+    hook.before_run(runner)
+    steps = []
+    for index in range(2):
+        take_a_step(model)
+        hook.after_train_iter(runner, index)
+        steps.append({key: weight.detach().clone() for key, weight in model.named_parameters() if weight.requires_grad})
+    checkpoint = {"state_dict": model.state_dict()}
+    hook.before_save_checkpoint(runner, checkpoint)
+    average = {key: (steps[0][key] + steps[1][key]) / 2 for key in steps[0]}
+    assert_close({key: checkpoint["state_dict"][key] for key in average}, average)
 
 
 def test_a_state_from_another_base_format_or_model_is_refused(tiny_base, tmp_path):

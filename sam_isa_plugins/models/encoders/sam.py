@@ -87,8 +87,11 @@ class SAMAdapterViT(ViT):
             block.attn.rule = build_rule(attention, heads=architecture.heads, head_width=head_width, block_index=index)
             block.norm1.requires_grad_(train_norms)
             block.norm2.requires_grad_(train_norms)
+        self._note_unfrozen()
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        if torch.is_grad_enabled():
+            self._note_unfrozen()
         images = _stretch_to_whole_patches(images, self.architecture.patch_size)
         patches, grid = self.patch_embed(images)
         prompt = partial(self.adapter.prompt, self.adapter(images, patches))
@@ -111,12 +114,12 @@ class SAMAdapterViT(ViT):
                 weight = stored.pop(key).to(torch.float32, copy=True)
                 setattr(self.get_submodule(owner), name, nn.Parameter(weight))
         self.requires_grad_(False)
-        self._base_keys = frozenset(encoder)
+        self._untrained_keys = list(encoder)
         self._base_identity = identify(dict(self.named_parameters()))
 
     def state_dict(self, *args: Any, prefix: str = "", **kwargs: Any) -> dict[str, Any]:
         state = super().state_dict(*args, prefix=prefix, **kwargs)
-        for key in self._frozen_parameters():
+        for key in self._untrained_parameters():
             del state[prefix + key]
         state[prefix + "base_identity"] = self._base_identity.clone()
         state[prefix + "format_version"] = torch.tensor(FORMAT_VERSION)
@@ -131,16 +134,21 @@ class SAMAdapterViT(ViT):
             raise InputError(f"the checkpoint was trained on other base weights than {self.base}")
         require_match(stored, self.state_dict(), source="the checkpoint", model="the config's SAMAdapterViT")
         del state_dict[prefix + "base_identity"], state_dict[prefix + "format_version"]
-        state_dict.update({prefix + key: weight for key, weight in self._frozen_parameters().items()})
+        self._note_unfrozen()
+        state_dict.update({prefix + key: weight for key, weight in self._untrained_parameters().items()})
         super()._load_from_state_dict(state_dict, prefix, *args)
 
-    def _frozen_parameters(self) -> dict[str, nn.Parameter]:
-        """A part of the base that somebody has unfrozen is trained, so it is stored like the adapter."""
-        return {
-            key: weight
-            for key, weight in self.named_parameters()
-            if key in self._base_keys and not weight.requires_grad
-        }
+    def __getstate__(self) -> dict[str, Any]:
+        self._note_unfrozen()  # mmengine's EMA freezes its copy before anything has run, and then averages into it.
+        return super().__getstate__()
+
+    def _note_unfrozen(self) -> None:
+        """A part of the base that could learn is stored like the adapter from now on, even if it is frozen again."""
+        self._untrained_keys = list(self._untrained_parameters())
+
+    def _untrained_parameters(self) -> dict[str, nn.Parameter]:
+        weights = dict(self.named_parameters())
+        return {key: weights[key] for key in self._untrained_keys if key in weights and not weights[key].requires_grad}
 
 
 def _neck(width: int) -> nn.Sequential:

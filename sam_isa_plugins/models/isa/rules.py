@@ -6,7 +6,7 @@ multiplies the values, for whichever query rows it is handed.
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -15,6 +15,16 @@ from ...errors import InputError
 from ...ops import Bias, attention_weights, inhibited_attention, softmax_attention
 
 RuleConfig = str | Mapping[str, Any]
+
+
+class Operands(NamedTuple):
+    """What a layer gives its rule."""
+
+    q: Tensor
+    k: Tensor
+    v: Tensor
+    bias: Bias = None
+    mask: Tensor | None = None
 
 
 class SoftmaxRule(nn.Module):
@@ -102,6 +112,12 @@ class DifferentialRule(nn.Module):
 
 
 Rule = SoftmaxRule | InhibitedRule | DifferentialRule
+
+
+def apply_rule(rule: Rule, operands: Operands, dropout_p: float) -> Tensor:
+    """The output as (batch, tokens, heads · width)."""
+    q, k, v, bias, mask = operands
+    return rule(q, k, v, bias=bias, mask=mask, dropout_p=dropout_p).transpose(1, 2).flatten(2)
 
 
 def build_rule(config: RuleConfig, *, heads: int, head_width: int, block_index: int) -> Rule:

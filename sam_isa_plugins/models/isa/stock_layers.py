@@ -5,23 +5,13 @@ by name, so that no toolbox need be imported.
 """
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ...errors import InputError
-from .rules import Rule
-
-
-class Operands(NamedTuple):
-    """q, k and v are (batch, heads, tokens, width)."""
-
-    q: Tensor
-    k: Tensor
-    v: Tensor
-    bias: Tensor | None = None
-    mask: Tensor | None = None
+from .rules import Operands, Rule, apply_rule
 
 
 class RuledLayer(nn.Module):
@@ -39,9 +29,7 @@ class RuledLayer(nn.Module):
         raise NotImplementedError
 
     def _attend(self, operands: Operands) -> Tensor:
-        q, k, v, bias, mask = operands
-        output = self.rule(q, k, v, bias=bias, mask=mask, dropout_p=self.dropout_p if self.training else 0.0)
-        return output.transpose(1, 2).flatten(2)  # (batch, tokens, heads · width)
+        return apply_rule(self.rule, operands, self.dropout_p if self.training else 0.0)
 
     def _split(self, qkv: Tensor) -> tuple[Tensor, ...]:
         return qkv.unflatten(-1, (3, self.num_heads, -1)).permute(2, 0, 3, 1, 4).unbind()

@@ -1,11 +1,13 @@
 """Multi-head self-attention over a grid of tokens: global or in windows, with or without relative positions."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ...ops import GridBias
-from ..isa.rules import Rule
+from ..isa.rules import Operands, Rule, apply_rule
 
 Grid = tuple[int, int]
 
@@ -39,50 +41,69 @@ class Attention(nn.Module):
             self.rel_pos_w = nn.Parameter(torch.zeros(2 * relative_grid[1] - 1, width // heads))
 
     def forward(self, tokens: Tensor, grid: Grid) -> Tensor:
-        if not self.window:
-            q, k, v = self.qkv(tokens).chunk(3, -1)
-            return self.proj(self._attend(q, k, v, grid, grid))
-        # A GPU prefers few large calls, and a hook on the rule expects to see all windows in one.
-        if tokens.is_cpu and not self.rule._forward_pre_hooks:
+        if self.window and tokens.is_cpu:  # A GPU prefers few large calls.
             return self.proj(self._attend_region_by_region(tokens, grid))
-        # SAM pads with zeros before the projection. That equals padding with its bias after it, which is cheaper.
-        square = (self.window, self.window)
-        q, k, v = split_into_windows(self.qkv(tokens), grid, self.window, fill=self.qkv.bias).chunk(3, -1)
-        return self.proj(merge_windows(self._attend(q, k, v, square, square), grid, self.window))
+        output = self._attend(self.operands(tokens, grid))
+        return self.proj(merge_windows(output, grid, self.window) if self.window else output)
+
+    def operands(self, tokens: Tensor, grid: Grid) -> Operands:
+        """What the rule works on, with all windows padded to their full size and side by side in the batch."""
+        qkv = self.qkv(tokens)
+        if self.window:
+            # SAM pads with zeros before the projection. That equals padding with its bias after it, which is cheaper.
+            qkv, grid = split_into_windows(qkv, grid, self.window, fill=self.qkv.bias), (self.window, self.window)
+        q, k, v = qkv.chunk(3, -1)
+        return self._by_head(q, k, v, grid, grid)
 
     def _attend_region_by_region(self, tokens: Tensor, grid: Grid) -> Tensor:
         """Takes the whole windows and those cut by the right edge, the bottom and both apart.
 
         Padding then serves as keys only. As queries it would be two thirds of the work on a 16×16 grid.
         """
-        strips = [
-            torch.cat([self._attend_in_region(region) for region in _split_off_remainder(strip, self.window, 2)], 2)
-            for strip in _split_off_remainder(tokens.unflatten(1, grid), self.window, 1)
-        ]
-        return torch.cat(strips, 1).flatten(1, 2)
+        regions, order = _regions(grid, self.window, len(tokens), tokens.device)
+        qkv = self.qkv(tokens.flatten(0, 1).index_select(0, order))
+        parts = qkv.split([region.tokens for region in regions])
+        outputs = [self._attend_in_region(part, region.shape) for part, region in zip(parts, regions, strict=True)]
+        return torch.cat(outputs).index_select(0, order.argsort()).view(tokens.shape)
 
-    def _attend_in_region(self, region: Tensor) -> Tensor:
-        """`region` is (batch, rows, columns, width), and its windows all hold the same `shape` of real tokens."""
-        grid, square = (region.shape[1], region.shape[2]), (self.window, self.window)
-        shape = (min(grid[0], self.window), min(grid[1], self.window))
-        q, k, v = self.qkv(_partition(region, shape)).chunk(3, -1)
+    def _attend_in_region(self, qkv: Tensor, shape: Grid) -> Tensor:
+        """`qkv` is (tokens, 3 · width), one window after another, each with that `shape` of real tokens."""
+        square = (self.window, self.window)
+        q, k, v = qkv.unflatten(0, (-1, shape[0] * shape[1])).chunk(3, -1)
         if shape != square:
             _, k_fill, v_fill = self.qkv.bias.chunk(3)
             k, v = split_into_windows(k, shape, self.window, k_fill), split_into_windows(v, shape, self.window, v_fill)
-        return _unpartition(self._attend(q, k, v, shape, square), grid, shape)
+        return self._attend(self._by_head(q, k, v, shape, square)).flatten(0, 1)
 
-    def _attend(self, q: Tensor, k: Tensor, v: Tensor, query_grid: Grid, key_grid: Grid) -> Tensor:
-        """On (batch, tokens, width). The queries lie in the top left corner of the keys' grid."""
+    def _by_head(self, q: Tensor, k: Tensor, v: Tensor, query_grid: Grid, key_grid: Grid) -> Operands:
+        """From (batch, tokens, width). The queries lie in the top left corner of the keys' grid."""
         q, k, v = (part.unflatten(-1, (self.heads, -1)).transpose(1, 2) for part in (q, k, v))
-        bias = self._position_bias(q, query_grid, key_grid) if self.has_relative_positions else None
-        output = self.rule(q, k, v, bias=bias, dropout_p=self.dropout_p if self.training else 0.0)
-        return output.transpose(1, 2).flatten(2)
+        return Operands(q, k, v, self._position_bias(q, query_grid, key_grid) if self.has_relative_positions else None)
+
+    def _attend(self, operands: Operands) -> Tensor:
+        return apply_rule(self.rule, operands, self.dropout_p if self.training else 0.0)
 
     def _position_bias(self, q: Tensor, query_grid: Grid, key_grid: Grid) -> GridBias:
         q = q.unflatten(2, query_grid)  # (batch, heads, rows, columns, width)
         rows = torch.einsum("bnhwc,hkc->bnhwk", q, _by_offset(self.rel_pos_h, key_grid[0])[: query_grid[0]])
         columns = torch.einsum("bnhwc,wkc->bnhwk", q, _by_offset(self.rel_pos_w, key_grid[1])[: query_grid[1]])
         return GridBias(rows.flatten(2, 3), columns.flatten(2, 3))
+
+
+class _Region(NamedTuple):
+    shape: Grid  # of the real tokens in each of its windows
+    tokens: int
+
+
+def _regions(grid: Grid, window: int, batch: int, device: torch.device) -> tuple[list[_Region], Tensor]:
+    """And the order that sorts a batch's tokens by region, and within a region by window."""
+    places = torch.arange(batch * grid[0] * grid[1], device=device).view(batch, *grid, 1)
+    regions, order = [], []
+    for strip in _split_off_remainder(places, window, 1):
+        for part in _split_off_remainder(strip, window, 2):
+            regions.append(_Region((min(part.shape[1], window), min(part.shape[2], window)), part.numel()))
+            order.append(_partition(part, regions[-1].shape).flatten())
+    return regions, torch.cat(order)
 
 
 def _by_offset(table: Tensor, length: int) -> Tensor:
