@@ -23,7 +23,7 @@ import torch
 from speed_workloads import Classifier, InhibitedAttention, MatrixProduct, SamAdapter, Workload
 
 from sam_isa_plugins.models.encoders.sam import ARCHITECTURES
-from sam_isa_plugins.ops.attention import BACKEND_VARIABLE, BACKENDS
+from sam_isa_plugins.ops.paths import BACKEND_VARIABLE, BACKENDS
 
 GB = 1e9
 

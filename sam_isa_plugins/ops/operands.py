@@ -32,6 +32,11 @@ class Operands(NamedTuple):
     def new_log_sums(self) -> Tensor:
         return self.q.new_empty(*self.q.shape[:3], 2, dtype=torch.float32)
 
+    def key_tile(self) -> int:
+        """How many keys the Triton kernels take at a time: a piece of one row of the grid."""
+        width = self.k.shape[2] if self.columns is None else self.columns.shape[3]
+        return 16 if width <= 16 else 32 if width <= 32 else 64
+
     def differentiable(self) -> list[Tensor | None]:
         return [self.q, self.k, self.v, self.alpha, self.rows, self.columns]
 

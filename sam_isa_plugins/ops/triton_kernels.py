@@ -5,7 +5,7 @@
 
 A tensor arrives as (pointer, *strides), or as None where the call has none. `at` is (image, head).
 
-Keys lie on a grid of HEIGHT × width, which is 1 × keys without a bias. A tile of keys is a piece of one grid
+Keys lie on a grid of height × width, which is 1 × keys without a bias. A tile of keys is a piece of one grid
 row, so its bias is one number a query plus a block of `columns` that all the rows share. Scores and their
 log-sums L₊ and L₋ are in units of log 2.
 """
@@ -20,8 +20,8 @@ LOWEST = tl.constexpr(-1e38)
 
 @triton.jit
 def forward(
-    q, k, v, alpha, rows, columns, output, log_sums, heads, query_count, width, scale,
-    HEIGHT: tl.constexpr, QK_WIDTH: tl.constexpr, V_WIDTH: tl.constexpr, RECTIFY: tl.constexpr,
+    q, k, v, alpha, rows, columns, output, log_sums, heads, query_count, height, width, scale,
+    QK_WIDTH: tl.constexpr, V_WIDTH: tl.constexpr, RECTIFY: tl.constexpr,
     QUERIES: tl.constexpr, KEYS: tl.constexpr,
 ):  # fmt: skip
     """One program a tile of queries. Inhibition takes two passes: one finds L₊ and L₋, one applies them."""
@@ -35,7 +35,7 @@ def forward(
     for start in range(0, width, KEYS):
         piece = _span(start, KEYS, width)
         column_bias = _column_bias(columns, at, queries, piece)
-        for row in range(HEIGHT):
+        for row in range(height):
             keys = (row * width + piece[0], piece[1])
             key_tile = _load(k, at, keys, _features(QK_WIDTH))
             scores = _scores(query_tile, key_tile, scale, rows, column_bias, at, queries, row, keys)
@@ -56,7 +56,7 @@ def forward(
         for start in range(0, width, KEYS):
             piece = _span(start, KEYS, width)
             column_bias = _column_bias(columns, at, queries, piece)
-            for row in range(HEIGHT):
+            for row in range(height):
                 keys = (row * width + piece[0], piece[1])
                 key_tile = _load(k, at, keys, _features(QK_WIDTH))
                 scores = _scores(query_tile, key_tile, scale, rows, column_bias, at, queries, row, keys)
@@ -68,14 +68,14 @@ def forward(
 @triton.jit
 def backward_queries(
     q, k, v, alpha, rows, columns, output, log_sums, grad_output, inners, grad_q, grad_rows, grad_columns,
-    heads, query_count, width, scale,
-    HEIGHT: tl.constexpr, QK_WIDTH: tl.constexpr, V_WIDTH: tl.constexpr, RECTIFY: tl.constexpr,
+    heads, query_count, height, width, scale,
+    QK_WIDTH: tl.constexpr, V_WIDTH: tl.constexpr, RECTIFY: tl.constexpr,
     QUERIES: tl.constexpr, KEYS: tl.constexpr,
 ):  # fmt: skip
     """One program a tile of queries: the gradients of q and of the bias, and `inners`.
 
     With G the gradient of the weights before the ReLU, `inners` are Σ G·softmax and Σ G·softmin over a row.
-    `grad_rows` gets HEIGHT partial sums for each piece of the grid's width.
+    `grad_rows` gets `height` partial sums for each piece of the grid's width.
     """
     at, tile = _locate(heads, tl.cdiv(query_count, QUERIES))
     queries = _span(tile * QUERIES, QUERIES, query_count)
@@ -93,7 +93,7 @@ def backward_queries(
         for start in range(0, width, KEYS):
             piece = _span(start, KEYS, width)
             column_bias = _column_bias(columns, at, queries, piece)
-            for row in range(HEIGHT):
+            for row in range(height):
                 keys = (row * width + piece[0], piece[1])
                 key_tile = _load(k, at, keys, _features(QK_WIDTH))
                 scores = _scores(query_tile, key_tile, scale, rows, column_bias, at, queries, row, keys)
@@ -110,7 +110,7 @@ def backward_queries(
         piece = _span(start, KEYS, width)
         column_bias = _column_bias(columns, at, queries, piece)
         grad_piece = _zeros(QUERIES, KEYS)
-        for row in range(HEIGHT):
+        for row in range(height):
             keys = (row * width + piece[0], piece[1])
             key_tile = _load(k, at, keys, _features(QK_WIDTH))
             scores = _scores(query_tile, key_tile, scale, rows, column_bias, at, queries, row, keys)
@@ -119,7 +119,7 @@ def backward_queries(
             grad_queries += _dot(grad_scores, key_tile)
             if grad_rows is not None:
                 grad_piece += grad_scores
-                _store_column(grad_rows, at, queries, start // KEYS * HEIGHT + row, tl.sum(grad_scores, 1))
+                _store_column(grad_rows, at, queries, start // KEYS * height + row, tl.sum(grad_scores, 1))
         if grad_rows is not None:
             _store(grad_columns, at, queries, piece, grad_piece)
     _store(grad_q, at, queries, _features(QK_WIDTH), grad_queries * scale)
@@ -128,14 +128,14 @@ def backward_queries(
 @triton.jit
 def backward_keys(
     q, k, v, alpha, rows, columns, log_sums, grad_output, inners, grad_k, grad_v,
-    heads, query_count, width, scale,
-    HEIGHT: tl.constexpr, QK_WIDTH: tl.constexpr, V_WIDTH: tl.constexpr, RECTIFY: tl.constexpr,
+    heads, query_count, height, width, scale,
+    QK_WIDTH: tl.constexpr, V_WIDTH: tl.constexpr, RECTIFY: tl.constexpr,
     QUERIES: tl.constexpr, KEYS: tl.constexpr,
 ):  # fmt: skip
     """One program a tile of keys: the gradients of k and v."""
-    at, tile = _locate(heads, tl.cdiv(width, KEYS) * HEIGHT)
-    row = tile % HEIGHT
-    piece = _span(tile // HEIGHT * KEYS, KEYS, width)
+    at, tile = _locate(heads, tl.cdiv(width, KEYS) * height)
+    row = tile % height
+    piece = _span(tile // height * KEYS, KEYS, width)
     keys = (row * width + piece[0], piece[1])
     key_tile, value_tile = _load(k, at, keys, _features(QK_WIDTH)), _load(v, at, keys, _features(V_WIDTH))
     strength = _strength(alpha, at)

@@ -10,7 +10,6 @@ from . import triton_kernels
 from .operands import Operands
 
 QUERIES = 64
-MAX_KEYS = 64
 
 
 def forward(x: Operands) -> tuple[Tensor, Tensor]:
@@ -52,7 +51,7 @@ class _Launch:
         self.x = x
         self.height = 1 if x.rows is None else x.rows.shape[-1]
         self.width = x.k.shape[2] // self.height
-        self.keys = min(MAX_KEYS, max(16, triton.next_power_of_2(self.width)))
+        self.keys = x.key_tile()
         self.query_tiles = triton.cdiv(x.q.shape[2], QUERIES)
         self.key_tiles = triton.cdiv(self.width, self.keys) * self.height
 
@@ -64,9 +63,9 @@ class _Launch:
                 *(_with_strides(tensor) for tensor in (*x.differentiable(), *tensors)),
                 heads,
                 queries,
+                self.height,
                 self.width,
                 qk_width**-0.5,
-                HEIGHT=self.height,
                 QK_WIDTH=qk_width,
                 V_WIDTH=x.v.shape[3],
                 RECTIFY=x.rectify,

@@ -20,6 +20,7 @@ from support.attention_formula import (
     random_call,
     results,
 )
+from support.machines import as_on_a_processor
 
 pytestmark = pytest.mark.cross_section
 
@@ -86,6 +87,16 @@ def test_float32_at_a_size_that_takes_several_slabs(rule, spread):
     assert_equals_formula({**call, **rule, "q": call["q"] * spread}, 1e-4)
 
 
+@every_rule
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize(("onednn", "bfloat16"), [(False, False), (True, False), (False, True), (True, True)])
+def test_every_kind_of_processor(rule, dtype, onednn, bfloat16):
+    call = converted({**random_call(queries=40, grid=(5, 6), v_width=5, grid_bias=True), **rule}, dtype)
+    with as_on_a_processor(onednn, bfloat16) as products, small_slabs(400):
+        assert_equals_formula(call, max(1e-5, 2 * torch.finfo(dtype).eps))
+    assert products.called == onednn
+
+
 @pytest.mark.parametrize("rectify", [True, False])
 def test_alpha_zero_is_pytorchs_attention(backend, rectify):
     call = {**random_call(), "bias": torch.randn(3, 7, 12)}
@@ -148,8 +159,9 @@ def test_scores_stay_float32_under_autocast(backend, rule):
         output = attend(**call)
     torch.testing.assert_close(output, attend(**call))
 
-    halved = converted(call, torch.bfloat16)
-    assert_equals_formula(halved, 2**-8, torch.autocast("cpu", torch.bfloat16)(attend))
+    # Scores near 100, which bfloat16 would round by a quarter.
+    halved = converted({**call, "rows": call["rows"] + 100}, torch.bfloat16)
+    assert_equals_formula(halved, 2**-7, torch.autocast("cpu", torch.bfloat16)(attend))
 
 
 @every_rule

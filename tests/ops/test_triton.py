@@ -13,7 +13,7 @@ from support.attention_formula import assert_equals_formula, attend, converted, 
 
 pytest.importorskip("triton", minversion="3.5")
 
-from sam_isa_plugins.ops import triton_launch
+from sam_isa_plugins.ops import paths, triton_launch
 
 # Triton decides on import whether it interprets, so that takes a process of its own.
 INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
@@ -81,6 +81,15 @@ class TestKernels:
         call["q"], call["k"] = call["q"] * 100, call["k"] * 100
         assert all(value.isfinite().all() for value in results(attend, converted(call, DEVICE, torch.half)).values())
         launched.assert_called_once()
+
+    @pytest.mark.filterwarnings("error:Attention runs in slabs")
+    @pytest.mark.parametrize(("shape", "rule"), [("sequence", "inhibited"), ("window", "unrectified")])
+    def test_pass_their_check_and_then_serve_by_default(self, launched, monkeypatch, shape, rule):
+        monkeypatch.delenv("SAM_ISA_ATTENTION")
+        paths._check_triton.cache_clear()
+        call = converted({**random_call(heads=2, **CALLS[shape]), **RULES[rule]}, DEVICE, torch.float16)
+        assert_equals_formula(call, TOLERANCE[torch.float16])
+        assert launched.call_count == 2
 
     @pytest.mark.parametrize("extra", [{"mask": torch.eye(7, 12) == 0}, {"bias": torch.eye(7, 12)}])
     def test_other_calls_go_to_the_slabs(self, launched, extra):

@@ -6,6 +6,7 @@ from segment_anything.modeling.prompt_encoder import PositionEmbeddingRandom
 from torch import Tensor, nn
 
 from ...checkpoints.sources import Source, require_match
+from ...ops import use_fast_products
 from ..encoders.sam import EMBEDDING_WIDTH
 from ..encoders.sam_weights import RANDOM, decoder_of, read_sam
 
@@ -29,6 +30,7 @@ class PromptFreeDecoder(nn.Module):
         self.hypernetworks = sam.output_hypernetworks_mlps[:masks]
         self.no_mask_embed = nn.Embedding(1, EMBEDDING_WIDTH)
         self.pe_layer = PositionEmbeddingRandom(EMBEDDING_WIDTH // 2)
+        use_fast_products(self)
         if base != RANDOM:
             stored = decoder_of(read_sam(base), masks)
             require_match(stored, self.state_dict(), source=base, model="SAM's mask decoder")

@@ -7,6 +7,7 @@ from mmengine.registry import MODELS
 from torch import Tensor, nn
 
 from ...errors import InputError
+from ...ops import use_fast_products
 from .rules import InhibitedRule
 from .stock_layers import stock_layers, with_rule
 
@@ -45,7 +46,7 @@ def inhibited(
         parent, _, child = name.rpartition(".")
         setattr(module.get_submodule(parent), child, with_rule(stock, rule))
     print_log(f"Inhibited {len(layers)} attention layers of {type(module).__name__}", logger="current")
-    return module
+    return use_fast_products(module)
 
 
 def _merged(config: dict, settings: dict[str, Any]) -> dict:

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from ...errors import InputError
+from ...ops import linear
 from .rules import Operands, Rule, apply_rule
 
 
@@ -73,7 +73,7 @@ class TorchLayer(RuledLayer):
         if options.get("attn_mask") is not None or options.get("key_padding_mask") is not None:
             raise InputError("attention that is called with attn_mask or key_padding_mask can't be inhibited")
         biases = [None] * 3 if self.in_proj_bias is None else self.in_proj_bias.chunk(3)
-        projected = map(F.linear, (query, key, value), self.in_proj_weight.chunk(3), biases)
+        projected = map(linear, (query, key, value), self.in_proj_weight.chunk(3), biases)
         return Operands(*(x.unflatten(-1, (self.num_heads, -1)).permute(1, 2, 0, 3) for x in projected))
 
     def forward(self, query: Tensor, key: Tensor, value: Tensor, **options: Any) -> tuple[Tensor, None]:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ...errors import InputError
+from ...ops import use_fast_products
 from .guides import small_linear
 
 PAPER_GUIDES = ({"type": "PatchEmbeddingGuide"}, {"type": "HighFrequencyGuide"})
@@ -41,6 +42,7 @@ class Adapter(nn.Module):
         self.up = small_linear(adapter_width, trunk_width)
         if zero_start:
             nn.init.zeros_(self.up.weight)
+        use_fast_products(self)
 
     def forward(self, images: Tensor, patches: Tensor) -> Tensor:
         """F, as (batch, tokens, adapter width)."""

@@ -7,7 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ...ops import GridBias
-from ..isa.rules import Operands, Rule, apply_rule
+from ...ops.reference import score_dtype
+from ..isa.rules import Operands, Rule, SoftmaxRule, apply_rule
 
 Grid = tuple[int, int]
 
@@ -43,7 +44,7 @@ class Attention(nn.Module):
     def forward(self, tokens: Tensor, grid: Grid) -> Tensor:
         if self.window and tokens.is_cpu:  # A GPU prefers few large calls.
             return self.proj(self._attend_region_by_region(tokens, grid))
-        output = self._attend(self.operands(tokens, grid))
+        output = apply_rule(self.rule, self.operands(tokens, grid), self._dropout_p)
         return self.proj(merge_windows(output, grid, self.window) if self.window else output)
 
     def operands(self, tokens: Tensor, grid: Grid) -> Operands:
@@ -51,7 +52,7 @@ class Attention(nn.Module):
         qkv = self.qkv(tokens)
         if self.window:
             # SAM pads with zeros before the projection. That equals padding with its bias after it, which is cheaper.
-            qkv, grid = split_into_windows(qkv, grid, self.window, fill=self.qkv.bias), (self.window, self.window)
+            qkv, grid = split_into_windows(qkv, grid, self.window, fill=self.qkv.bias), self._square
         q, k, v = qkv.chunk(3, -1)
         return self._by_head(q, k, v, grid, grid)
 
@@ -68,26 +69,46 @@ class Attention(nn.Module):
 
     def _attend_in_region(self, qkv: Tensor, shape: Grid) -> Tensor:
         """`qkv` is (tokens, 3 · width), one window after another, each with that `shape` of real tokens."""
-        square = (self.window, self.window)
         q, k, v = qkv.unflatten(0, (-1, shape[0] * shape[1])).chunk(3, -1)
-        if shape != square:
+        # Padded keys differ in their bias alone. In a softmax, one row and one column can stand for all of them.
+        merges = isinstance(self.rule, SoftmaxRule) and self.has_relative_positions and not self._dropout_p
+        keys = (min(shape[0] + 1, self.window), min(shape[1] + 1, self.window)) if merges else self._square
+        if keys != shape:
             _, k_fill, v_fill = self.qkv.bias.chunk(3)
-            k, v = split_into_windows(k, shape, self.window, k_fill), split_into_windows(v, shape, self.window, v_fill)
-        return self._attend(self._by_head(q, k, v, shape, square)).flatten(0, 1)
+            k, v = (
+                _pad(part.unflatten(1, shape), keys, fill).flatten(1, 2) for part, fill in ((k, k_fill), (v, v_fill))
+            )
+        q, k, v, bias, _ = self._by_head(q, k, v, shape, self._square)
+        if isinstance(bias, GridBias):
+            bias = GridBias(_merge_tail(bias.rows, keys[0]), _merge_tail(bias.columns, keys[1]))
+        return apply_rule(self.rule, Operands(q, k, v, bias), self._dropout_p).flatten(0, 1)
 
     def _by_head(self, q: Tensor, k: Tensor, v: Tensor, query_grid: Grid, key_grid: Grid) -> Operands:
         """From (batch, tokens, width). The queries lie in the top left corner of the keys' grid."""
         q, k, v = (part.unflatten(-1, (self.heads, -1)).transpose(1, 2) for part in (q, k, v))
         return Operands(q, k, v, self._position_bias(q, query_grid, key_grid) if self.has_relative_positions else None)
 
-    def _attend(self, operands: Operands) -> Tensor:
-        return apply_rule(self.rule, operands, self.dropout_p if self.training else 0.0)
-
     def _position_bias(self, q: Tensor, query_grid: Grid, key_grid: Grid) -> GridBias:
         q = q.unflatten(2, query_grid)  # (batch, heads, rows, columns, width)
         rows = torch.einsum("bnhwc,hkc->bnhwk", q, _by_offset(self.rel_pos_h, key_grid[0])[: query_grid[0]])
         columns = torch.einsum("bnhwc,wkc->bnhwk", q, _by_offset(self.rel_pos_w, key_grid[1])[: query_grid[1]])
         return GridBias(rows.flatten(2, 3), columns.flatten(2, 3))
+
+    @property
+    def _square(self) -> Grid:
+        return self.window, self.window
+
+    @property
+    def _dropout_p(self) -> float:
+        return self.dropout_p if self.training else 0.0
+
+
+def _merge_tail(bias: Tensor, length: int) -> Tensor:
+    """Shortens the last axis to `length`. Its last entry draws as much of a softmax as those that it replaces."""
+    if length == bias.shape[-1]:
+        return bias
+    kept, tail = bias.to(score_dtype(bias)).split([length - 1, bias.shape[-1] - length + 1], -1)
+    return torch.cat([kept, tail.logsumexp(-1, keepdim=True)], -1)
 
 
 class _Region(NamedTuple):
@@ -116,13 +137,20 @@ def _by_offset(table: Tensor, length: int) -> Tensor:
 
 def split_into_windows(tokens: Tensor, grid: Grid, window: int, fill: Tensor) -> Tensor:
     """(batch, rows · columns, width) to (batch · windows, window², width), padded below and right with `fill`."""
-    padded = fill.to(tokens.dtype).repeat(len(tokens), *_padded(grid, window), 1)
-    padded[:, : grid[0], : grid[1]] = tokens.unflatten(1, grid)
-    return _partition(padded, (window, window))
+    return _partition(_pad(tokens.unflatten(1, grid), _padded(grid, window), fill), (window, window))
 
 
 def merge_windows(windows: Tensor, grid: Grid, window: int) -> Tensor:
     return _unpartition(windows, _padded(grid, window), (window, window))[:, : grid[0], : grid[1]].flatten(1, 2)
+
+
+def _pad(image: Tensor, grid: Grid, fill: Tensor) -> Tensor:
+    """(batch, rows, columns, width), filled up below and right to `grid`."""
+    for axis in (2, 1):
+        missing = [*image.shape[:axis], grid[axis - 1] - image.shape[axis], *image.shape[axis + 1 :]]
+        if missing[axis]:
+            image = torch.cat([image, fill.to(image.dtype).expand(missing)], axis)
+    return image
 
 
 def _padded(grid: Grid, window: int) -> Grid:

@@ -14,6 +14,7 @@ from torch.utils.checkpoint import checkpoint
 from torchvision.ops import StochasticDepth
 
 from ...errors import InputError
+from ...ops import use_fast_products
 from ..isa.rules import RuleConfig, build_rule
 from .attention import Attention, Grid
 
@@ -139,6 +140,7 @@ class ViT(BaseModule):
                 width, heads, rule, window=window, relative_grid=relative_grid, dropout_p=attention_dropout
             )
             self.blocks.append(Block(width, layer, architecture.mlp_ratio, drop_path_rate * index / max(depth - 1, 1)))
+        use_fast_products(self)
 
     def add_positions(self, patches: Tensor, grid: Grid) -> Tensor:
         """Adds the absolute positions, and puts the class token in front where there is one."""
