@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "sam_isa_plugins"
-ORDER = "errors ops measures io checkpoints compat models engine report inference seg,cls,det finetune cli"
+ORDER = "errors,patching ops measures io checkpoints compat models engine report inference seg,cls,det finetune cli"
 LAYERS = [set(names.split(",")) for names in ORDER.split()]
 TOOLBOXES = {"mmseg", "mmdet", "mmpretrain"}
 FORBIDDEN = {
@@ -44,3 +44,7 @@ def test_a_layer_imports_only_those_before_it(layer):
         for top, *rest in imports_of(path):
             assert top not in FORBIDDEN.get(layer, ()), f"{path} imports {top}"
             assert top != PACKAGE.name or rest[0] in allowed, f"{path} imports {rest[0]}"
+
+
+def test_the_package_leaves_mocks_to_the_tests():
+    assert not [path for path in PACKAGE.rglob("*.py") if any(top == "unittest" for top, *_ in imports_of(path))]

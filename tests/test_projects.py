@@ -4,12 +4,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+import mmengine
+import numpy as np
 import pytest
 import torch
 from mmengine.registry import MODELS
+from PIL import Image
 
 from sam_isa_plugins.engine import build_runner, load_config
 from sam_isa_plugins.engine.config import nested_dicts
+from sam_isa_plugins.engine.evaluation_options import dump_predictions
 from sam_isa_plugins.models.isa.rules import InhibitedRule
 from support.detection import write_coco
 from support.sam import write_shapes
@@ -37,6 +41,8 @@ def shrunk(name, folder, sam_base=None):
     for part in nested_dicts(cfg):
         if part.get("type") == "MaskDataset":
             part.update(sets=["shapes"], split="train")
+        if "ade20k" in name and "num_classes" in part:
+            part.update(num_classes=3)  # Those that are drawn, so that an untrained head gets some pixels right.
     return cfg
 
 
@@ -45,20 +51,44 @@ def take_a_step_and_test(cfg):
     return runner.train(), runner.test()
 
 
+def labels_and_mask(prediction):
+    return prediction["pred_sem_seg"]["data"][0].numpy(), np.array(Image.open(prediction["seg_map_path"]))
+
+
+def share_in_boxes(prediction):
+    y, x = np.indices(prediction["ori_shape"]) + 0.5
+    boxes = prediction["pred_instances"]["bboxes"].tolist()
+    return np.any([(left < x) & (x < right) & (top < y) & (y < bottom) for left, top, right, bottom in boxes], 0).mean()
+
+
 @pytest.mark.parametrize(
     "name", [pytest.param(name, marks=[pytest.mark.cross_section] * ("inhibited" in name)) for name in EXAMPLES]
 )
 def test_every_example_takes_a_step_and_predicts(name, tmp_path, tiny_base):
-    model, scores = take_a_step_and_test(shrunk(name, tmp_path, tiny_base))
+    cfg = shrunk(name, tmp_path, tiny_base)
+    dump_predictions(cfg, tmp_path / "all.pkl")
+    if name in DETECTORS:
+        cfg.test_evaluator[-1]["type"] = "DumpResults"  # mmdet's own would encode the masks.
+    model, scores = take_a_step_and_test(cfg)
+    predictions = mmengine.load(tmp_path / "all.pkl")
 
     alphas = [rule.alpha for rule in model.modules() if isinstance(rule, InhibitedRule) and rule.alpha.requires_grad]
     assert bool(alphas) == (name != STOCK_SWIN)
     assert all(alpha.item() != 1 for alpha in alphas)
     assert all(parameter.isfinite().all() for parameter in model.parameters())
     if name in DETECTORS:
-        assert {"coco/bbox_mAP", "coco/segm_mAP"} <= scores.keys() and 0 < scores["focus/AoDO"] <= 1
+        assert {"coco/bbox_mAP", "coco/segm_mAP"} <= scores.keys() and scores["focus/left_out"] == 0
+        assert scores["focus/chance"] == pytest.approx(np.mean(list(map(share_in_boxes, predictions))), abs=0.02)
+        assert scores["focus/AoDO"] != pytest.approx(scores["focus/chance"], abs=1e-6)  # As flat attention would.
+    elif "ade20k" in name:
+        hits = [(labels + 1 == mask).ravel() for labels, mask in map(labels_and_mask, predictions)]
+        assert scores["aAcc"] == pytest.approx(100 * np.concatenate(hits).mean(), abs=0.01) and scores["aAcc"] > 0
     else:
-        assert any("IoU" in key and 0 <= score <= 100 for key, score in scores.items())
+        ious = [
+            (labels & (mask > 0)).sum() / (labels | (mask > 0)).sum()
+            for labels, mask in map(labels_and_mask, predictions)
+        ]
+        assert scores["IoU@0.5"] == pytest.approx(np.mean(ious), abs=0.01) and scores["IoU@0.5"] > 0
 
 
 def test_the_mmdet_examples_need_neither_mmseg_nor_mmpretrain(tmp_path):
@@ -90,7 +120,7 @@ def test_the_vit_examples_fit_their_weights_and_decay_by_layer(name, hub, tmp_pa
     hub(cfg.weights.checkpoint.removeprefix("hf://"))
     runner = build_runner(cfg)
     backbone = runner.model.backbone
-    backbone.init_weights()  # Refuses weights of another shape or normalisation.
+    runner.model.init_weights()  # Refuses weights of another shape or normalisation.
     optimizer = runner.build_optim_wrapper(cfg.optim_wrapper).optimizer
     rates = {parameter: group["lr"] for group in optimizer.param_groups for parameter in group["params"]}
 

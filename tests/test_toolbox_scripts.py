@@ -8,10 +8,10 @@ import pytest
 
 from support import classification as trees
 from support.detection import tiny_dino, write_coco
-from support.seg import finish, last_validation, start, weights_in
+from support.seg import COMPILED_MMCV, ROOT, finish, last_validation, start, weights_in
+from support.shrinking import write_ade20k
 
 pytestmark = pytest.mark.cross_section
-COMPILED_MMCV = any(Path(find_spec("mmcv").origin).parent.glob("_ext.*"))
 
 
 def train_and_test(toolbox, config, checkpoint):
@@ -47,3 +47,24 @@ def test_mmpretrains_scripts_train_isa_vit_and_report_aoo(tmp_path):
     cfg.dump(tmp_path / "vit.py")
     printed = train_and_test("mmpretrain", tmp_path / "vit.py", tmp_path / "epoch_1.pth")
     assert f"focus/AoO: {last_validation(tmp_path, 'focus/AoO')['focus/AoO']:.4f}" in printed
+
+
+def test_mmsegs_train_script_reads_an_example_over_its_own_recipe(tmp_path):
+    (example,) = ROOT.glob("projects/inhibited_segformer/*.py")
+    options = [f"train_dataloader.dataset.data_root={write_ade20k(tmp_path)}", "model.backbone.init_cfg=None"]
+    options += ["train_dataloader.num_workers=0", "train_dataloader.persistent_workers=False"]
+    options += ["train_dataloader.dataset.pipeline.3.crop_size=(64,64)", "model.data_preprocessor.size=(64,64)"]
+    options += ["train_cfg.max_iters=1", "val_cfg=None", "val_dataloader=None", "val_evaluator=None"]
+    train = Path(find_spec("mmseg").origin).parent / ".mim/tools/train.py"
+    finish(start(sys.executable, train, example, "--work-dir", tmp_path, "--cfg-options", *options))
+    assert sum(key.endswith(".alpha") for key in weights_in(tmp_path / "iter_1.pth")) == 8  # MiT-B0's layers.
+
+
+def test_spawned_workers_can_load_mmdets_data(tmp_path):
+    cfg = tiny_dino(write_coco(tmp_path / "coco", count=2), **{"env_cfg.mp_cfg.mp_start_method": "spawn"})
+    cfg.train_dataloader.num_workers = 1
+    cfg.dump(tmp_path / "dino.py")
+    finish(
+        start(sys.executable, ROOT / "tools/train.py", tmp_path / "dino.py", "--work-dir", tmp_path, "--no-validate")
+    )
+    assert (tmp_path / "epoch_1.pth").is_file()

@@ -1,4 +1,5 @@
 # What all toolboxes share. A config adds its default_scope, custom_imports and visualiser.
+runner_type = "GuardedRunner"
 default_hooks = dict(
     timer=dict(type="IterTimerHook"),
     logger=dict(type="LoggerHook", interval=50),

@@ -1,6 +1,6 @@
 _base_ = "isa-vit-small-p16_augreg_in1k.py"
 
-data_root = "{{$DATA_ROOT:data}}/imagenet-seg"
+data_root = __import__("os").environ.get("DATA_ROOT", "data") + "/imagenet-seg"
 test_dataloader = dict(dataset=dict(type="ImageNetSegmentation", data_root=data_root))
 test_evaluator = dict(type="AoOMetric")
 

@@ -1,5 +1,6 @@
-_base_ = "mmdet::mask_rcnn/mask-rcnn_r50_fpn_1x_coco.py"
+_base_ = __import__("sam_isa_plugins").stock_recipe("mmdet::mask_rcnn/mask-rcnn_r50_fpn_1x_coco.py")
 custom_imports = dict(imports=["sam_isa_plugins.det"])
+runner_type = "GuardedRunner"
 
 weights = dict(type="Pretrained", checkpoint="hf://timm/vit_small_patch16_224.augreg_in21k_ft_in1k")
 model = dict(

@@ -6,15 +6,18 @@ import re
 from dataclasses import dataclass, replace
 from http.client import HTTPException
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.parse import quote, unquote, urlparse
+from urllib.request import Request, urlopen
 
 import torch
 from huggingface_hub import hf_hub_download
+from tqdm import tqdm
 
 from ..errors import InputError
 
 HUB_FILE = "model.safetensors"
-_FAULTS_OF_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
+_FAULTS_OF_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
 
 def download(url: str, folder: str | None = None, *, check_hash: bool = False) -> Path:
@@ -29,13 +32,31 @@ def download(url: str, folder: str | None = None, *, check_hash: bool = False) -
     named_hash = torch.hub.HASH_REGEX.search(by_name.name) if check_hash else None
     cache.mkdir(parents=True, exist_ok=True)
     try:
-        torch.hub.download_url_to_file(url, str(path), named_hash and named_hash[1])
-    except (OSError, HTTPException, RuntimeError) as error:
+        _fetch(url, path, named_hash[1] if named_hash else "")
+    except (OSError, HTTPException) as error:
         _raise_if_of_the_disk(error, cache)
         if by_name.is_file():  # Offline, with a copy where PyTorch and the toolboxes would look.
             return by_name
         raise InputError(f"{url} can't be downloaded ({error}). Fetch it elsewhere and save it as {path}") from error
     return path
+
+
+def _fetch(url: str, path: Path, hash_prefix: str) -> None:
+    """PyTorch's own downloader takes a dropped connection for the end of the file, and would cache the stump."""
+    digest = hashlib.sha256()
+    with TemporaryDirectory(dir=path.parent) as folder:
+        partial = Path(folder, path.name)
+        with urlopen(Request(url, headers={"User-Agent": "torch.hub"})) as response, partial.open("wb") as file:
+            size = int(response.headers.get("Content-Length", 0))
+            with tqdm(total=size or None, desc=path.name, unit="B", unit_scale=True, disable=None) as bar:
+                while chunk := response.read(1 << 20):
+                    digest.update(chunk)
+                    bar.update(file.write(chunk))
+            if file.tell() < size:
+                raise ConnectionError(f"the connection dropped after {file.tell()} of {size} bytes")
+        if not digest.hexdigest().startswith(hash_prefix):
+            raise InputError(f"{url} has the SHA-256 {digest.hexdigest()}, not the {hash_prefix} in its name")
+        partial.replace(path)
 
 
 @dataclass(frozen=True)

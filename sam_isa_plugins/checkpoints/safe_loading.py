@@ -8,6 +8,7 @@ import os
 import pickle
 import types
 import zipfile
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import IO, Any
 
@@ -77,7 +78,11 @@ _STAND_INS = {
 
 
 class _Unpickler(pickle.Unpickler):
+    also_allowed: Mapping[str, Any] = types.MappingProxyType({})
+
     def find_class(self, module: str, name: str) -> Any:
+        if f"{module}.{name}" in self.also_allowed:
+            return self.also_allowed[f"{module}.{name}"]
         module = _ALIASES.get(module, module)
         if (module, name) in _STAND_INS:
             return _STAND_INS[module, name]
@@ -88,15 +93,26 @@ class _Unpickler(pickle.Unpickler):
         return super().find_class(module, name)
 
 
-def _unpickle(file: IO[bytes], **options: Any) -> Any:
-    return _Unpickler(file, **options).load()
+def _restricted_pickle(also_allowed: Iterable[Any]) -> Any:
+    """What `torch.load` uses of the `pickle` module."""
+    pairs = (
+        item if isinstance(item, tuple) else (item, f"{item.__module__}.{item.__qualname__}") for item in also_allowed
+    )
+    unpickler = type("Unpickler", (_Unpickler,), {"also_allowed": {name: value for value, name in pairs}})
+
+    def load(file: IO[bytes], **options: Any) -> Any:
+        return unpickler(file, **options).load()
+
+    return types.SimpleNamespace(__name__=__name__, Unpickler=unpickler, load=load)
 
 
-_RESTRICTED_PICKLE = types.SimpleNamespace(__name__=__name__, Unpickler=_Unpickler, load=_unpickle)
+def load_file(
+    file: str | os.PathLike[str], map_location: Any = "cpu", also_allowed: Iterable[Any] = ()
+) -> dict[str, Any]:
+    """The dictionary in a `.safetensors` file, or in one that `torch.save` wrote.
 
-
-def load_file(file: str | os.PathLike[str], map_location: Any = "cpu") -> dict[str, Any]:
-    """The dictionary in a `.safetensors` file, or in one that `torch.save` wrote."""
+    `also_allowed` is what the caller trusts besides, in the form of `torch.serialization.get_safe_globals()`.
+    """
     path = Path(file).expanduser()
     if not path.is_file():
         raise InputError(f"{path}: no such file")
@@ -105,7 +121,8 @@ def load_file(file: str | os.PathLike[str], map_location: Any = "cpu") -> dict[s
             return safetensors.torch.load_file(path)
         if _is_torchscript(path):  # torch.load would hand it to torch.jit.load, past the unpickler.
             raise _ForeignObjectError("a TorchScript program")
-        content = torch.load(path, map_location=map_location, pickle_module=_RESTRICTED_PICKLE, weights_only=False)
+        restricted = _restricted_pickle(also_allowed)
+        content = torch.load(path, map_location=map_location, pickle_module=restricted, weights_only=False)
     except _ForeignObjectError as error:
         raise InputError(f"{path} is refused: it holds {error}, and loading that could run code") from None
     except (MemoryError, PermissionError, torch.cuda.OutOfMemoryError):

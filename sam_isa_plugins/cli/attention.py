@@ -9,11 +9,11 @@ from mmengine.config import DictAction
 from mmengine.logging import MMLogger
 
 from ..engine import load_config
-from ..engine.attention_figures import attention_figure, score_histogram
 from ..engine.attention_views import Viewer
 from ..engine.model_loading import trained_model
 from ..errors import InputError
 from ..io.inputs import DistinctNames, find_inputs
+from ..report.attention_figures import attention_figure, score_histogram
 
 FIGURE, HISTOGRAM = "_attention.png", "histogram.png"
 

@@ -4,13 +4,13 @@ import argparse
 import json
 from pathlib import Path
 
-from mmengine.dist import is_distributed, is_main_process
+from mmengine.dist import is_main_process
 from mmengine.logging import MMLogger
-from mmengine.runner import runner
 
 from ..cls.robustness.evaluation import Progress, evaluate_plan, load_runs
 from ..cls.robustness.plan import BENCHMARKS, make_plan, option_of
 from ..cls.robustness.table import format_table, make_table, read_baseline
+from ..engine.processes import join_process_group
 from ..engine.runner import work_dir_of
 from ..errors import InputError
 from .config_options import add_config_arguments, config_from
@@ -39,8 +39,7 @@ def run(args: argparse.Namespace) -> int:
     classes = (cfg.get("model", {}).get("head") or {}).get("num_classes")
     if cfg.get("default_scope") != "mmpretrain" or classes is None:
         raise InputError(f"{args.config} is not the config of an mmpretrain classifier")
-    if args.launcher != "none" and not is_distributed():
-        runner.init_dist(args.launcher, **cfg.get("env_cfg", {}).get("dist_cfg", {}))
+    join_process_group(args.launcher, cfg.get("env_cfg", {}))
     MMLogger.get_instance("robustness", log_level="ERROR")  # The table's notes say what the metrics would warn of.
 
     baseline = args.baseline and read_baseline(args.baseline)

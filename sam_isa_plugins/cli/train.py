@@ -2,6 +2,7 @@
 
 import argparse
 
+from ..checkpoints.strict_loading import strict_checkpoint_loading
 from ..engine import build_runner
 from ..engine.runner import enable_mixed_precision, resume_from
 from ..errors import InputError
@@ -22,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--no-validate", action="store_true", help="don't validate during training")
 
 
+@strict_checkpoint_loading()  # Ours does this itself, but a config may name another kind of runner.
 def run(args: argparse.Namespace) -> int:
     cfg = config_from(args)
     if args.amp:

@@ -1,28 +1,21 @@
-"""The only place that works around defects of the OpenMMLab stack: one defect a file, each with an `apply`."""
+"""Only what the OpenMMLab stack can't import or load without: one defect a file, each with an `apply`."""
 
 from functools import cache
 from importlib import import_module
 
 from .requirements import require
 
-# By name, because each file imports what it mends, and that may be missing. The order matters.
+# By name, because each file imports what it patches, and that may be missing. The order matters.
 _FIXES = {
-    "mmengine": (
-        "package_bases",
-        "checkpoint_loading",
-        "checkpoint_writing",
-        "cpu_distributed",
-        "cpu_amp",
-        "result_gathering",
-    ),
-    "mmseg": ("mmcv_ops", "seg_tta"),
+    "mmengine": ("package_bases", "checkpoint_loading"),
+    "mmseg": ("mmcv_ops",),
     "mmdet": ("mmcv_ops",),
     "mmpretrain": ("mmcv_ops", "blip_import"),
 }
 
 
 def apply(toolbox: str = "mmengine") -> None:
-    """Mends mmengine and `toolbox`, once. Call it before the toolbox's models are imported."""
+    """Patches mmengine and `toolbox`, once. Call it before the toolbox's models are imported."""
     require(toolbox)
     for fix in (*_FIXES["mmengine"], *_FIXES[toolbox]):
         _apply_once(fix)

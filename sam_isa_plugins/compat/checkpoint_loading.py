@@ -1,33 +1,37 @@
-"""Sends mmengine's checkpoint loading (`load_from`, resume, test, `init_model`) through the safe loader."""
+"""From torch 2.6, `torch.load` refuses mmengine's own checkpoints, for the log buffers and numpy numbers in them.
 
+A file that torch refuses gets a second try with the safe loader. Whatever loaded before loads as it did, and what
+neither takes fails with torch's own error.
+"""
+
+import pickle
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
-from mmengine.fileio import get_local_path
-from mmengine.runner import checkpoint as mm_checkpoint
+import torch
+from mmengine.runner import CheckpointLoader
 
-from ..checkpoints.downloads import download
-from ..checkpoints.safe_loading import load_file
-
-
-def load_from_local(filename: str, map_location: Any = None) -> dict[str, Any]:
-    checkpoint = load_file(filename, map_location)
-    if isinstance(checkpoint.get("meta"), dict):
-        # Runner.resume would execute this text, only to compare the number of GPUs of an mmcv 1.x run.
-        checkpoint["meta"].pop("config", None)
-    return checkpoint
-
-
-def load_from_bucket(filename: str, map_location: Any = None) -> dict[str, Any]:
-    with get_local_path(filename) as path:
-        return load_from_local(str(path), map_location)
-
-
-def _load_url(url: str, model_dir: str | None = None, map_location: Any = None, **_: Any) -> dict[str, Any]:
-    return load_from_local(str(download(url, model_dir)), map_location)
+from ..checkpoints.strict_loading import FILE_SCHEMES, load_from_file
+from ..errors import InputError
 
 
 def apply() -> None:
-    register = mm_checkpoint.CheckpointLoader.register_scheme
-    register("", load_from_local, force=True)
-    register([r"(\S+\:)?s3://", r"(\S+\:)?petrel://"], load_from_bucket, force=True)
-    mm_checkpoint.load_url = _load_url
+    if torch.__version__ < "2.6":
+        return
+    for scheme in FILE_SCHEMES:
+        CheckpointLoader.register_scheme(scheme, _with_second_try(CheckpointLoader._schemes[scheme]), force=True)
+
+
+def _with_second_try(stock_load: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(stock_load)
+    def load(filename: str, map_location: Any = None, **options: Any) -> Any:
+        try:
+            return stock_load(filename, map_location, **options)
+        except pickle.UnpicklingError as refusal:
+            try:
+                return load_from_file(filename, map_location, torch.serialization.get_safe_globals())
+            except InputError:
+                raise refusal from None
+
+    return load

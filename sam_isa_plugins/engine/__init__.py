@@ -1,18 +1,27 @@
-"""Configs, runners and hooks for all three toolboxes. Importing this registers the hooks."""
+"""Configs, runners and hooks for all three toolboxes. Importing this registers the runner and the hooks."""
 
 from .. import compat
 
 compat.apply()
 
-from .attention_hook import add_attention_hook_to_runners
+from .checkpoint_hook import SafeCheckpointHook
 from .config import load_config
 from .divergence import DivergenceHook
 from .epoch_seed import EpochSeedHook
+from .guarded_runner import GuardedRunner
 from .layer_decay import ViTLayerDecayConstructor
 from .runner import build_runner, evaluate
-from .weight_decay import exempt_alpha_in_runners
+from .stock_runners import serve_our_parts
 
-add_attention_hook_to_runners()
-exempt_alpha_in_runners()
+serve_our_parts()
 
-__all__ = ["DivergenceHook", "EpochSeedHook", "ViTLayerDecayConstructor", "build_runner", "evaluate", "load_config"]
+__all__ = [
+    "DivergenceHook",
+    "EpochSeedHook",
+    "GuardedRunner",
+    "SafeCheckpointHook",
+    "ViTLayerDecayConstructor",
+    "build_runner",
+    "evaluate",
+    "load_config",
+]

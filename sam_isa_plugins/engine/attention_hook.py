@@ -1,7 +1,6 @@
 """Gives each prediction its attention map, while an evaluation has a metric that asks for one."""
 
 import contextlib
-import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -13,18 +12,6 @@ from torch import nn
 
 from ..errors import InputError
 from ..models.attention_maps import AttentionMap, AttentionRecorder
-
-
-class AttentionMetric(BaseMetric):
-    """A metric whose samples carry attention maps. Naming it in an evaluator is all that it takes."""
-
-    def attention_of(self, sample: dict) -> AttentionMap:
-        if "attention_map" not in sample:
-            raise InputError(
-                f"{type(self).__name__} got predictions without attention maps; outside a runner, "
-                "make them within sam_isa_plugins.engine.attention_hook.attaching_attention(model)"
-            )
-        return AttentionMap(sample["attention_map"], sample["attention_stride"])
 
 
 def backbone_of(model: nn.Module) -> nn.Module:
@@ -79,20 +66,21 @@ class AttentionHook(Hook):
 
     def _start(self, runner: Runner, loop: Any) -> None:
         self._recording.close()
-        # Every runner has this hook, and another project's loop need not have an evaluator.
+        # Another project's loop need not have an evaluator.
         metrics = getattr(getattr(loop, "evaluator", None), "metrics", None) or ()
         if any(isinstance(metric, AttentionMetric) for metric in metrics):
             self._recording.enter_context(attaching_attention(runner.model))
 
 
-@functools.cache
-def add_attention_hook_to_runners() -> None:
-    """A metric never sees the model, so every runner, a toolbox's own too, gets the hook that links them."""
-    register_hooks = Runner.register_hooks
+class AttentionMetric(BaseMetric):
+    """A metric whose samples carry attention maps. Naming it in an evaluator is all that it takes."""
 
-    @functools.wraps(register_hooks)
-    def register_with_attention_hook(runner: Runner, *args: Any, **kwargs: Any) -> None:
-        register_hooks(runner, *args, **kwargs)
-        runner.register_hook(AttentionHook())
+    runner_hooks = (AttentionHook,)
 
-    Runner.register_hooks = register_with_attention_hook
+    def attention_of(self, sample: dict) -> AttentionMap:
+        if "attention_map" not in sample:
+            raise InputError(
+                f"{type(self).__name__} got predictions without attention maps; outside a runner, "
+                "make them within sam_isa_plugins.engine.attention_hook.attaching_attention(model)"
+            )
+        return AttentionMap(sample["attention_map"], sample["attention_stride"])

@@ -3,7 +3,6 @@
 import contextlib
 import copy
 from collections import Counter
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,25 +13,13 @@ from mmengine.dataset import Compose, pseudo_collate
 from mmengine.registry import DATASETS
 
 from ..io import read_image
-from ..models.attention_maps import AttentionMap, AttentionRecorder
+from ..measures.attention_view import SCORE_BIN, View
+from ..models.attention_maps import AttentionRecorder
 from ..models.isa.conversion import inhibited
 from ..models.isa.rules import DifferentialRule, InhibitedRule
 from ..models.vit.attention import Attention
 from .attention_hook import backbone_of, unpadded_shape
 from .model_loading import evaluated_dataset
-
-SCORE_BIN = 0.25
-
-
-@dataclass(frozen=True)
-class View:
-    """All in the frame of the network's input. `score_counts` counts raw scores by multiples of SCORE_BIN."""
-
-    image: np.ndarray
-    attention: AttentionMap
-    score_counts: Counter[int]
-    boxes: np.ndarray
-    box_captions: list[str]
 
 
 class Viewer:

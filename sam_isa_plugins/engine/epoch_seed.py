@@ -1,6 +1,7 @@
 """Makes a resumed run equal to one that was never interrupted."""
 
 import random
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,6 +9,7 @@ from mmengine.dataset import worker_init_fn
 from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
 from mmengine.runner import Runner
+from torch.utils.data import DataLoader
 
 
 @HOOKS.register_module()
@@ -17,10 +19,8 @@ class EpochSeedHook(Hook):
     priority = "HIGH"
 
     def before_train_epoch(self, runner: Runner) -> None:
-        seed = int(np.random.SeedSequence([runner.seed, runner.epoch, runner.rank]).generate_state(1)[0])
-        random.seed(seed)
-        np.random.seed(seed)
-        torch.manual_seed(seed)
+        seed_everything(runner.seed, runner.epoch, runner.rank)
+        agree_on_order(runner)
 
         loader = runner.train_dataloader
         # mmengine gives workers the same seeds in every epoch. PyTorch's default derives them from the seed above.
@@ -28,7 +28,20 @@ class EpochSeedHook(Hook):
             loader.worker_init_fn = None
         loader._iterator = None  # Persistent workers would carry their state over.
 
-        # The sampler was built before a resume restored the run's seed. All ranks must agree on its order.
-        sampler = getattr(loader.batch_sampler, "sampler", loader.sampler)
-        if hasattr(sampler, "seed") and not runner.cfg.get("randomness", {}).get("diff_rank_seed"):
-            sampler.seed = runner.seed
+
+def seed_everything(*entropy: int) -> None:
+    seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.manual_seed(seed)
+
+
+def agree_on_order(runner: Runner) -> None:
+    """The sampler was built before a resume restored the run's seed. All ranks must agree on its order."""
+    sampler = sampler_of(runner.train_dataloader)
+    if hasattr(sampler, "seed") and not runner.cfg.get("randomness", {}).get("diff_rank_seed"):
+        sampler.seed = runner.seed
+
+
+def sampler_of(loader: DataLoader) -> Any:
+    return getattr(loader.batch_sampler, "sampler", loader.sampler)

@@ -9,11 +9,13 @@ from mmengine.model import revert_sync_batchnorm
 from mmengine.registry import MODELS, init_default_scope
 
 from ..checkpoints.sources import read_weights
+from ..checkpoints.strict_loading import strict_checkpoint_loading
 from ..errors import InputError
 from .config import datasets_in
 from .runner import require_weights
 
 
+@strict_checkpoint_loading()
 def trained_model(cfg: Config, checkpoint: str | None = None) -> Any:
     """From `checkpoint`, the config's `load_from`, or else its pretrained weights; on the device, ready to predict."""
     checkpoint = checkpoint or cfg.get("load_from")

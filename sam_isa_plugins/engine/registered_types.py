@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
-from unittest import mock
 
 from mmengine.registry import Registry
+from mmengine.registry import registry as registry_module
 
+from ..checkpoints.strict_loading import strict_checkpoint_loading
 from ..compat.package_bases import TOOLBOXES
 from ..errors import InputError
+from ..patching import replaced
 from .config import nested_dicts
 
 
@@ -34,7 +36,8 @@ def only_registered_types(config: Mapping[str, Any], source: str) -> Iterator[No
         if part.get("_scope_") not in (None, *TOOLBOXES):
             raise refuse(part["_scope_"])
     with (
-        mock.patch.object(Registry, "get", get),
-        mock.patch("mmengine.registry.registry.get_object_from_string", return_value=None),
+        replaced(Registry, "get", get),
+        replaced(registry_module, "get_object_from_string", lambda name: None),
+        strict_checkpoint_loading(),  # A constructor may read a file that the config names.
     ):
         yield

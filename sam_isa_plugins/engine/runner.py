@@ -1,4 +1,4 @@
-"""Builds mmengine's runner for a config of any toolbox, and trains or tests with it."""
+"""Builds our runner for a config of any toolbox, and trains or tests with it."""
 
 from pathlib import Path
 from typing import Any
@@ -10,19 +10,37 @@ from mmengine.registry import RUNNERS
 from mmengine.runner import Runner, find_latest_checkpoint
 from torch import nn
 
+from ..checkpoints.strict_loading import strict_checkpoint_loading
 from ..errors import InputError
+from .checkpoint_hook import with_safe_checkpoints
+from .guarded_runner import GuardedRunner, with_guards
 
 
 def build_runner(cfg: Config, model: nn.Module | None = None) -> Runner:
     """`model`, if given, is `cfg.model` built already. Seeding its first weights is then up to the caller."""
     cfg.work_dir = str(work_dir_of(cfg))
-    # Here as well as in the shipped configs, so that a stock recipe gets them too.
-    guards = {"epoch_seed": {"type": "EpochSeedHook"}, "divergence": {"type": "DivergenceHook"}}
-    cfg.default_hooks = guards | dict(cfg.get("default_hooks") or {})
-    runner_type = RUNNERS.get(cfg.get("runner_type", "Runner"))
+    runner_type = _runner_type(cfg)
+    if not issubclass(runner_type, GuardedRunner):  # Such as mmengine's FlexibleRunner, which is no Runner.
+        cfg.default_hooks, cfg.custom_hooks = with_safe_checkpoints(
+            with_guards(cfg.get("default_hooks")), cfg.get("custom_hooks")
+        )
     if model is not None:
         runner_type = type(runner_type.__name__, (runner_type,), {"build_model": lambda *_: model})
     return runner_type.from_cfg(cfg)
+
+
+def _runner_type(cfg: Config) -> Any:
+    """Ours, which is mixed into a subclass of `Runner` that the config names."""
+    named = cfg.get("runner_type", Runner)
+    with RUNNERS.switch_scope_and_registry(cfg.get("default_scope")) as registry:
+        theirs = registry.get(named) if isinstance(named, str) else named
+    if theirs is None:
+        raise InputError(f"runner_type={named!r} is not a registered runner")
+    if theirs is Runner:
+        return GuardedRunner
+    if issubclass(theirs, Runner) and not issubclass(theirs, GuardedRunner):
+        return type(theirs.__name__, (theirs, GuardedRunner), {})
+    return theirs
 
 
 def work_dir_of(cfg: Config) -> Path:
@@ -57,6 +75,7 @@ def has_gpu_before_ampere() -> bool:
     return torch.cuda.is_available() and torch.cuda.get_device_capability() < (8, 0)
 
 
+@strict_checkpoint_loading()
 def evaluate(cfg: Config) -> dict[str, Any]:
     """Tests `cfg.load_from` or, without one, the pretrained weights that the config names for the whole model."""
     require_weights(cfg, cfg.get("load_from"))

@@ -5,6 +5,7 @@ from .. import compat
 compat.apply("mmseg")
 
 from .. import engine, models  # noqa: F401 (they register the hooks and backbones)
+from . import inferencer, trained  # noqa: F401 (they let mmseg's own tools take our configs and files)
 from .dataset import MaskDataset
 from .head import SAMDecoderHead
 from .losses import BalancedBCELoss, SoftIoULoss
@@ -12,11 +13,13 @@ from .metric import ForegroundMetric
 from .prediction import Prediction
 from .predictor import Predictor
 from .transforms import ReadImage, ReadMask, Stretch
+from .tta import MeanProbabilityTTAModel
 
 __all__ = [
     "BalancedBCELoss",
     "ForegroundMetric",
     "MaskDataset",
+    "MeanProbabilityTTAModel",
     "Prediction",
     "Predictor",
     "ReadImage",

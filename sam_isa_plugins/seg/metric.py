@@ -1,6 +1,5 @@
 """The field's mask measures as an mm evaluator."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,12 +12,12 @@ from mmseg.registry import METRICS
 from PIL import Image
 from prettytable import PrettyTable
 
-from ..compat.save_best import teach_directions
 from ..errors import InputError
 from ..io import MaskClasses, save_labels
-from ..measures import LOWER_IS_BETTER, MEASURES, PROTOCOLS
+from ..measures import PROTOCOLS
 from .prediction import Prediction
 from .scoring import Record, score_against_file, score_against_labels, summarise_records
+from .tta import MeanProbabilityHook
 
 
 @METRICS.register_module()
@@ -30,6 +29,7 @@ class ForegroundMetric(BaseMetric):
     """
 
     default_prefix = ""
+    runner_hooks = (MeanProbabilityHook,)
 
     def __init__(self, protocol: str = "field", output_dir: str | None = None, **kwargs: Any) -> None:
         if protocol not in PROTOCOLS:
@@ -83,15 +83,3 @@ class ForegroundMetric(BaseMetric):
         """None for one of mmseg's own datasets."""
         fields = self.dataset_meta.get("mask_classes")
         return MaskClasses.from_dict(fields) if fields else None
-
-
-def direction_of(key: str) -> str | None:
-    if re.search(r"(^|/)(IoU|Dice)\.", key):
-        return "greater"
-    measure = key.rpartition("/")[2]
-    if measure not in MEASURES:
-        return None
-    return "less" if measure in LOWER_IS_BETTER else "greater"
-
-
-teach_directions(direction_of)

@@ -100,7 +100,7 @@ def test_an_interrupted_run_resumes_to_the_same_model(finetune, finished, tmp_pa
         patch.setattr(finetune_run.ProgressHook, "after_val_epoch", interrupt)
         assert finetune(finished / "set", "--work-dir", tmp_path, "--epochs", 2, "--task", "camouflage") == 130
     assert sam_isa("finetune", "--work-dir", tmp_path, "--resume") == 0
-    assert re.findall(r"^(.+): Sm [\d.]+$", capsys.readouterr().out, re.MULTILINE) == ["epoch 2"]
+    assert re.findall(r"^(.+): Sm [\d.]+$", capsys.readouterr().out, re.MULTILINE) == ["epoch 1", "epoch 2"]
     assert_close(weights_in(tmp_path / "training/epoch_2.pth"), weights_in(finished / "run/training/epoch_2.pth"))
 
 

@@ -113,7 +113,8 @@ def test_a_run_reports_aodo_beside_map(tmp_path):
     alpha = runner.train().backbone.blocks[0].attn.rule.alpha
     scores = runner.test()
     assert alpha.item() != 1
-    assert "coco/bbox_mAP" in scores and 0 < scores["focus/AoDO"] <= 1 and scores["focus/left_out"] == 0
+    assert "coco/bbox_mAP" in scores and scores["focus/left_out"] == 0
+    assert scores["focus/AoDO"] != pytest.approx(scores["focus/chance"], abs=1e-6)  # As flat attention would.
 
 
 def test_a_differential_deit_classifier_gives_the_detector_its_weights(tmp_path):

@@ -1,13 +1,11 @@
-import resource
 import shutil
-import signal
 import sys
-from contextlib import contextmanager
 
 import pytest
 from torch.testing import assert_close
 
 import support.hooks  # noqa: F401 (it registers them)
+from support.disk import disk_full_after
 from support.seg import ROOT, finish, sam_isa, start, weights_in, write_tiny_config
 
 
@@ -36,17 +34,6 @@ def test_a_run_killed_while_saving_ends_like_one_that_never_was(tiny_run, tiny_b
     finish(whole)
     assert names_in(tmp_path / "moved") == ["epoch_3.pth"]
     assert_close(weights_in(tmp_path / "moved/epoch_3.pth"), weights_in(tmp_path / "whole/epoch_3.pth"), rtol=0, atol=0)
-
-
-@contextmanager
-def disk_full_after(size):
-    limits, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-        signal.signal(signal.SIGXFSZ, handler)
 
 
 @pytest.fixture

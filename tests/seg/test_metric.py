@@ -4,9 +4,9 @@ import pickle
 import numpy as np
 import pytest
 import torch
-from mmengine.hooks import CheckpointHook
 from PIL import Image
 
+from sam_isa_plugins.engine import SafeCheckpointHook
 from sam_isa_plugins.io import BINARY
 from sam_isa_plugins.seg import ForegroundMetric
 from sam_isa_plugins.seg.dataset import dataset_meta
@@ -43,7 +43,7 @@ def test_it_scores_mmsegs_own_datasets_and_labels_the_authors_protocol():
 def test_save_best_knows_each_direction():
     directions = {"Sm": "greater", "CAMO/MAE": "less", "authors/top/BER": "less", "Dice@0.5": "greater"}
     directions |= {"IoU.hair loss": "greater", "mIoU": "greater", "loss": "less"}
-    assert CheckpointHook(save_best=list(directions)).rules == list(directions.values())
+    assert SafeCheckpointHook(save_best=list(directions)).rules == list(directions.values())
 
 
 def test_what_it_keeps_of_an_image_is_a_few_numbers():

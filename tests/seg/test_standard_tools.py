@@ -90,8 +90,29 @@ def test_mmsegs_metric_and_inference_agree_with_the_masks(tiny_run):
     assert last_validation(tiny_run.work_dir)["mIoU"] == pytest.approx(100 * ious.mean(), abs=0.01)
 
 
-def test_tta_scores_the_mean_probability(tiny_run, tmp_path):
-    options = ["--work-dir", tmp_path, "--out", tmp_path / "maps", "--tta"]
+def test_mmsegs_inferencer_takes_files_and_arrays(tiny_run):
+    from mmseg.apis import MMSegInferencer
+
+    forget_runners()
+    inferencer, path = MMSegInferencer(tiny_run.config, tiny_run.checkpoint), tiny_run.data / "images/000.png"
+    expected = Predictor(tiny_run.checkpoint)(path).labels
+    assert 0 < expected.mean() < 1
+    for image in (str(path), np.array(Image.open(path))[..., ::-1]):
+        np.testing.assert_array_equal(inferencer(image)["predictions"], expected)
+
+
+def test_a_stock_runner_knows_the_direction_of_our_measures(tiny_run, tmp_path):
+    from mmengine.runner import Runner
+
+    forget_runners()
+    settings = {"work_dir": str(tmp_path), "default_hooks.checkpoint.save_best": ["MAE", "Sm", "mIoU"]}
+    (hook,) = (hook for hook in Runner.from_cfg(load_config(tiny_run.config, settings)).hooks if hasattr(hook, "rules"))
+    assert hook.rules == ["less", "greater", "greater"]
+
+
+@pytest.mark.parametrize("merging", [[], ["--cfg-options", "tta_model.type=SegTTAModel"]])
+def test_tta_scores_the_mean_probability(tiny_run, tmp_path, merging):
+    options = ["--work-dir", tmp_path, "--out", tmp_path / "maps", "--tta", *merging]
     assert sam_isa("test", tiny_run.config, tiny_run.checkpoint, *options) == 0
     predictor, maps = Predictor(tiny_run.checkpoint), sorted((tmp_path / "maps").iterdir())
     assert len(maps) == 7

@@ -5,11 +5,13 @@ import os
 import socket
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 from support.sam import TINY_ARCH
 
 ROOT = Path(__file__).parents[2]
+COMPILED_MMCV = any(Path(find_spec("mmcv").origin).parent.glob("_ext.*"))
 KVASIR = "sam-adapter_vit-b_4xb2-120e_kvasir-1024x1024"
 
 

@@ -1,5 +1,7 @@
 """A run of one weight, whose every step can be worked out by hand."""
 
+import copy
+
 import torch
 from mmengine.config import Config
 from mmengine.evaluator import BaseMetric
@@ -13,8 +15,8 @@ from support.seg import forget_runners
 class Slope(BaseModel):
     """The loss is the weight, so under plain SGD each step lowers it by the learning rate."""
 
-    def __init__(self):
-        super().__init__()
+    def __init__(self, init_cfg=None):
+        super().__init__(init_cfg=init_cfg)
         self.weight = torch.nn.Parameter(torch.zeros((), dtype=torch.float64))
         self.steps = []
 
@@ -69,7 +71,7 @@ def toy_config(work_dir, **overrides):
         log_level="ERROR",
     )
     cfg = Config(settings, format_python_code=False)
-    cfg.merge_from_dict(overrides)
+    cfg.merge_from_dict(copy.deepcopy(overrides))
     return cfg
 
 

@@ -1,4 +1,4 @@
-data_root = "{{$DATA_ROOT:data}}/coco"
+data_root = __import__("os").environ.get("DATA_ROOT", "data") + "/coco"
 
 # DETR's augmentation: a shorter side of 480 to 800 pixels, half of the time from a crop.
 random_resize = dict(type="RandomChoiceResize", scales=[(side, 1333) for side in range(480, 801, 32)], keep_ratio=True)

@@ -1,4 +1,4 @@
-data_root = "{{$DATA_ROOT:data}}/imagenet"
+data_root = __import__("os").environ.get("DATA_ROOT", "data") + "/imagenet"
 data_preprocessor = dict(num_classes=1000, mean=[123.675, 116.28, 103.53], std=[58.395, 57.12, 57.375], to_rgb=True)
 
 train_pipeline = [

@@ -1,5 +1,6 @@
 # What all sets of masks share. A config adds `sets`: their folders below data_root.
-data_root = "{{$DATA_ROOT:data}}"
+# mmengine's own syntax for the environment breaks on a backslash, as in D:\data.
+data_root = __import__("os").environ.get("DATA_ROOT", "data")
 input_size = 1024
 
 train_pipeline = [
@@ -16,7 +17,7 @@ test_pipeline = [
     dict(type="ReadMask"),
     dict(type="PackSegInputs"),
 ]
-tta_model = dict(type="SegTTAModel")
+tta_model = dict(type="MeanProbabilityTTAModel")
 tta_pipeline = [
     dict(type="ReadImage"),
     dict(type="Stretch", size=input_size),

@@ -1,6 +1,6 @@
 _base_ = "imagenet.py"
 
-data_root = "{{$DATA_ROOT:data}}/waterbird_complete95_forest2water2"
+data_root = __import__("os").environ.get("DATA_ROOT", "data") + "/waterbird_complete95_forest2water2"
 data_preprocessor = dict(num_classes=2)
 
 train_pipeline = [

@@ -17,6 +17,7 @@ from mmpretrain.registry import DATASETS
 from tqdm import tqdm
 
 from ...engine.model_loading import evaluated_dataset, trained_model
+from ...engine.processes import gather_through_process_group
 from ...errors import InputError
 from ...io.atomic import open_atomically
 from .plan import Part, Plan
@@ -102,6 +103,7 @@ def _evaluate(cfg: Config, model: Any, dataset: Any, metric: str, title: str) ->
         {**cfg.test_dataloader, "dataset": dataset, "sampler": sampler, "drop_last": False}
     )
     evaluator = Evaluator({"type": metric})
+    gather_through_process_group(evaluator)
     evaluator.dataset_meta = dataset.metainfo
     for batch in tqdm(loader, title, unit="batch", mininterval=5, disable=not is_main_process()):
         evaluator.process(model.test_step(batch), batch)

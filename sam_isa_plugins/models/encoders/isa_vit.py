@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from mmengine.logging import print_log
+from mmengine.model import BaseModel
 from mmengine.registry import MODELS
 from torch import Tensor, nn
-from torch.nn.modules.module import register_module_module_registration_hook
 
 from ...checkpoints.sources import require_match
 from ...errors import InputError
@@ -184,10 +184,12 @@ def _require_choice(name: str, value: str, choices: Sequence[str]) -> None:
         raise InputError(f"{name}={value!r}: choose one of {', '.join(map(repr, choices))}")
 
 
-def _note_normalisation(model: nn.Module, name: str, part: nn.Module | None) -> None:
-    """A backbone can't see the model around it, so it is told the normalisation as it is put into one."""
-    if isinstance(part, ISAViT) and model._modules.get("data_preprocessor") is not None:
-        part.input_normalisation = applied_normalisation(model.get_submodule("data_preprocessor"))
+def _init_weights_knowing_normalisation(model: BaseModel) -> None:
+    """A backbone can't see the model around it, so each ISAViT is told the normalisation before it loads weights."""
+    for part in model.modules():
+        if isinstance(part, ISAViT) and part.input_normalisation is None:
+            part.input_normalisation = applied_normalisation(model.data_preprocessor)
+    super(BaseModel, model).init_weights()
 
 
-register_module_module_registration_hook(_note_normalisation)
+BaseModel.init_weights = _init_weights_knowing_normalisation

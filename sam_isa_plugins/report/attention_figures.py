@@ -9,8 +9,8 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from ..measures.attention_view import SCORE_BIN, View
 from ..measures.focus import upsample
-from .attention_views import SCORE_BIN, View
 
 
 def attention_figure(views: Mapping[str, View]) -> Figure:
