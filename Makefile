@@ -12,7 +12,7 @@ MEND_OPENCV = $(1)/bin/python -c 'import cv2' 2>/dev/null || { \
 	$(1)/bin/pip uninstall --yes opencv-python && \
 	$(1)/bin/pip install --no-deps --force-reinstall "opencv-python-headless==$$version"; }
 
-.PHONY: install demo test lint install-classic install-onedl test-classic test-onedl
+.PHONY: install demo test test-quick lint install-classic install-onedl test-classic test-onedl
 
 install: .venv/installed
 install-classic: .venv-classic/installed
@@ -23,6 +23,9 @@ demo: install
 
 test: lint
 	$(call PYTEST,.venv)
+
+test-quick: install
+	$(call PYTEST,.venv) -m quick
 
 test-classic test-onedl: test-%: install-%
 	$(call PYTEST,.venv-$*) $(TESTS)

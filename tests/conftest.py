@@ -8,6 +8,23 @@ from hypothesis import settings
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
 
+# What `make test-quick` runs: a part of each layer, with few subprocesses and nothing from the hub.
+QUICK = [
+    *("test_layers.py", "docs/test_links.py", "stored", "checkpoints", "io", "measures", "report", "inference"),
+    *("ops/test_attention.py", "models/test_isa_vit.py", "models/test_inhibited.py", "models/test_attention_maps.py"),
+    *("engine/test_overrides.py", "engine/test_progress.py", "engine/test_resuming.py", "engine/test_weight_decay.py"),
+    *("seg/test_dataset.py", "seg/test_losses.py", "seg/test_metric.py", "seg/test_standard_tools.py"),
+    *("cls/test_datasets.py", "cls/test_metrics.py", "det/test_aodo.py", "cli/test_predict.py", "cli/test_score.py"),
+]
+
+
+@pytest.hookimpl(tryfirst=True)  # Before `-m` selects.
+def pytest_collection_modifyitems(items):
+    for item in items:
+        is_listed = any(item.path.is_relative_to(Path(__file__).parent / name) for name in QUICK)
+        if is_listed and not {"real_data", "hub"} & set(item.fixturenames):
+            item.add_marker("quick")
+
 
 @pytest.fixture(scope="session")
 def real_data():

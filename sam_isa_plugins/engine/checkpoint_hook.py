@@ -14,6 +14,7 @@ from mmengine.runner import Runner
 
 from ..io.atomic import open_atomically
 from ..measures import LOWER_IS_BETTER, MEASURES
+from .mixing import class_named, mixed_with
 
 
 @HOOKS.register_module()
@@ -67,11 +68,13 @@ class SafeCheckpointHook(CheckpointHook):
 
 
 def with_safe_checkpoints(default_hooks: Any, custom_hooks: Any) -> tuple[dict[str, Any], list[Any]]:
-    """A runner's hooks, with ours in place of each plain `CheckpointHook`, mmengine's default one too."""
+    """A runner's hooks, with ours in place of each `CheckpointHook`, mmengine's default one too."""
 
     def swapped(hook: Any) -> Any:
-        is_plain = isinstance(hook, dict) and hook.get("type") in ("CheckpointHook", CheckpointHook)
-        return {**hook, "type": SafeCheckpointHook} if is_plain else hook
+        if not isinstance(hook, dict):
+            return hook
+        named = class_named(hook.get("type"), HOOKS, hook.get("_scope_"))
+        return hook if (safe := mixed_with(named, SafeCheckpointHook)) is named else {**hook, "type": safe}
 
     defaults = {"checkpoint": {"type": "CheckpointHook", "interval": 1}, **(default_hooks or {})}
     return {name: swapped(hook) for name, hook in defaults.items()}, [swapped(hook) for hook in custom_hooks or ()]

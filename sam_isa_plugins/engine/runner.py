@@ -14,12 +14,16 @@ from ..checkpoints.strict_loading import strict_checkpoint_loading
 from ..errors import InputError
 from .checkpoint_hook import with_safe_checkpoints
 from .guarded_runner import GuardedRunner, with_guards
+from .mixing import class_named, mixed_with
 
 
 def build_runner(cfg: Config, model: nn.Module | None = None) -> Runner:
     """`model`, if given, is `cfg.model` built already. Seeding its first weights is then up to the caller."""
     cfg.work_dir = str(work_dir_of(cfg))
-    runner_type = _runner_type(cfg)
+    named = cfg.get("runner_type", Runner)
+    runner_type = mixed_with(class_named(named, RUNNERS, cfg.get("default_scope")), GuardedRunner)
+    if runner_type is None:
+        raise InputError(f"runner_type={named!r} is not a registered runner")
     if not issubclass(runner_type, GuardedRunner):  # Such as mmengine's FlexibleRunner, which is no Runner.
         cfg.default_hooks, cfg.custom_hooks = with_safe_checkpoints(
             with_guards(cfg.get("default_hooks")), cfg.get("custom_hooks")
@@ -27,20 +31,6 @@ def build_runner(cfg: Config, model: nn.Module | None = None) -> Runner:
     if model is not None:
         runner_type = type(runner_type.__name__, (runner_type,), {"build_model": lambda *_: model})
     return runner_type.from_cfg(cfg)
-
-
-def _runner_type(cfg: Config) -> Any:
-    """Ours, which is mixed into a subclass of `Runner` that the config names."""
-    named = cfg.get("runner_type", Runner)
-    with RUNNERS.switch_scope_and_registry(cfg.get("default_scope")) as registry:
-        theirs = registry.get(named) if isinstance(named, str) else named
-    if theirs is None:
-        raise InputError(f"runner_type={named!r} is not a registered runner")
-    if theirs is Runner:
-        return GuardedRunner
-    if issubclass(theirs, Runner) and not issubclass(theirs, GuardedRunner):
-        return type(theirs.__name__, (theirs, GuardedRunner), {})
-    return theirs
 
 
 def work_dir_of(cfg: Config) -> Path:

@@ -10,6 +10,7 @@ from mmengine.registry import METRICS
 from mmengine.runner import Runner
 
 from .checkpoint_hook import with_safe_checkpoints
+from .mixing import class_named
 from .weight_decay import exempt_alpha
 
 
@@ -49,7 +50,4 @@ def _metric_types(evaluator: Any) -> Iterator[Any]:
             yield type(evaluator)
         case dict():
             yield from _metric_types(evaluator.get("metrics"))
-            if isinstance(kind := evaluator.get("type"), str):
-                with METRICS.switch_scope_and_registry(evaluator.get("_scope_")) as registry:
-                    kind = registry.get(kind)
-            yield kind
+            yield class_named(evaluator.get("type"), METRICS, evaluator.get("_scope_"))

@@ -15,10 +15,16 @@ def curves_of(work_dir, **settings):
     return hook.curves
 
 
-def test_the_curves_and_the_bar_follow_the_run(tmp_path, capsys):
+def test_the_curves_follow_the_run(tmp_path):
     curves = curves_of(tmp_path, param_scheduler=None)  # The loss is the weight, which falls from 0 by 1 a step.
     assert curves["loss"] == [(step, 1 - step) for step in range(1, 13)]
     assert curves["weight"] == [(0, 0), (1, -4), (2, -8), (3, -12)]
+
+
+def test_the_finished_bar_shows_the_last_loss(tmp_path, capsys):
+    runner = toy_runner(tmp_path, param_scheduler=None)
+    runner.register_hook(ProgressHook(["weight"]))
+    runner.train()
     assert re.findall(r"loss (\S+)]", capsys.readouterr().err)[-1] == "-11.000"
 
 

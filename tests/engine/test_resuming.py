@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
-from mmengine.registry import RUNNERS
+from mmengine.hooks import CheckpointHook
+from mmengine.registry import HOOKS, RUNNERS
 from mmengine.runner import Runner
 
 from sam_isa_plugins.errors import DivergedError, InputError
+from support.disk import disk_full_after
 from support.toy import toy_runner
 
 pytestmark = pytest.mark.cross_section
@@ -100,6 +102,18 @@ def test_a_runner_of_the_users_own_stays_itself_and_is_guarded(tmp_path):
     assert isinstance(toy_runner(tmp_path, runner_type="Theirs"), Theirs)
     rates_of(tmp_path, runner_type="Theirs")
     assert rates_of(tmp_path, runner_type="Theirs", resume=True, **{"train_cfg.max_epochs": 4})[0] > 0
+
+
+def test_a_checkpoint_hook_of_the_users_own_keeps_the_old_file_until_the_new_is_whole(tmp_path):
+    @HOOKS.register_module(force=True)
+    class Padding(CheckpointHook):
+        def before_save_checkpoint(self, runner, checkpoint):
+            checkpoint["padding"] = "x" * 200_000 * runner.epoch
+
+    hook = {"default_hooks.checkpoint": dict(type="Padding", interval=1, max_keep_ckpts=1)}
+    with disk_full_after(100_000), pytest.raises(OSError, match=r"epoch_2\.pth"):
+        rates_of(tmp_path, **hook)
+    assert [path.name for path in tmp_path.glob("*pth*")] == ["epoch_1.pth"]
 
 
 def test_results_travel_through_the_process_group_unless_the_config_says_how(tmp_path):

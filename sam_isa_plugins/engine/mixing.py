@@ -1,0 +1,23 @@
+"""Puts our runner or hook where a config names mmengine's, or a subclass of it."""
+
+from typing import Any
+
+from mmengine.registry import Registry
+
+
+def class_named(kind: Any, registry: Registry, scope: str | None = None) -> Any:
+    """What a config's `type` stands for, or None. A toolbox's registry lies below mmengine's."""
+    if not isinstance(kind, str):
+        return kind
+    with registry.switch_scope_and_registry(scope) as scoped:
+        return scoped.get(kind)
+
+
+def mixed_with(theirs: Any, ours: type) -> Any:
+    """`theirs`, with `ours` in place of the class that both derive from. Any other class stays as it is."""
+    (stock,) = ours.__bases__
+    if theirs is stock:
+        return ours
+    if isinstance(theirs, type) and issubclass(theirs, stock) and not issubclass(theirs, ours):
+        return type(theirs.__name__, (theirs, ours), {})
+    return theirs
