@@ -12,10 +12,10 @@ from statistics import fmean
 from mmengine.config import Config
 
 from sam_isa_plugins.engine import build_runner, load_config
-from sam_isa_plugins.io import find_pairs
-from sam_isa_plugins.seg.finetune.data import find_data
-from sam_isa_plugins.seg.finetune.recipe import make_config, with_defaults
-from sam_isa_plugins.seg.finetune.settings import Settings
+from sam_isa_plugins.finetune import Settings
+from sam_isa_plugins.finetune.prepare import prepare
+from sam_isa_plugins.finetune.work_dir import WorkDir
+from sam_isa_plugins.io import DataOptions, find_pairs
 
 FOLDS = 4
 RECIPES = ("paper", "finetune")
@@ -43,8 +43,12 @@ def use_papers_recipe(cfg: Config) -> None:
 
 def train_and_score(args: argparse.Namespace, recipe: str, fold: int, folder: Path) -> dict[str, float]:
     link_fold(args.data, fold, folder / "data")
-    settings = with_defaults(Settings(str(folder / "data"), size=args.size, epochs=args.epochs, seed=fold))
-    cfg = make_config(settings, find_data(settings))
+    work_dir = WorkDir(folder)
+    plan = prepare(
+        Settings(DataOptions([str(folder / "data")]), size=args.size, epochs=args.epochs, seed=fold), work_dir
+    )
+    plan.data.manifest.save(work_dir.manifest)
+    cfg = plan.cfg
     if recipe == "paper":
         use_papers_recipe(cfg)
     cfg.work_dir = str(folder)

@@ -7,7 +7,7 @@ import safetensors.torch
 from safetensors import SafetensorError, safe_open
 
 from ..errors import InputError
-from ..io import MaskClasses
+from ..io import Intensity, MaskClasses
 from ..io.atomic import open_atomically
 from .formats import FORMAT_VERSION, require_known_format
 from .safe_loading import load_file
@@ -22,6 +22,7 @@ def write_adapter_file(path: Path, trained: TrainedModel) -> None:
         "model": trained.model,
         "preparation": trained.preparation,
         "classes": trained.classes.to_dict(),
+        "intensity": trained.intensity.to_dict(),
     }
     tensors = {key: tensor.contiguous() for key, tensor in trained.state.items()}
     with open_atomically(path, "wb") as file:
@@ -37,7 +38,9 @@ def read_adapter_file(path: Path) -> TrainedModel:
         description = json.loads(_header(path)[_HEADER_KEY])
         require_known_format(description["format_version"], path)
         classes = MaskClasses.from_dict(description["classes"])
-        return TrainedModel(dict(description["model"]), list(description["preparation"]), classes, load_file(path))
+        intensity = Intensity.from_dict(description.get("intensity"))
+        model, preparation = dict(description["model"]), list(description["preparation"])
+        return TrainedModel(model, preparation, classes, load_file(path), intensity)
     except (json.JSONDecodeError, KeyError, TypeError) as error:
         raise InputError(f"{path}: its description of the model is damaged ({error!r})") from None
 

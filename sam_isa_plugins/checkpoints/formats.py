@@ -3,7 +3,7 @@
 from ..errors import InputError
 from .sources import Source
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def require_known_format(version: int, source: Source) -> None:

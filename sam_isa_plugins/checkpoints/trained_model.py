@@ -1,11 +1,11 @@
 """All that prediction needs, but for SAM's frozen weights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from torch import Tensor
 
-from ..io import MaskClasses
+from ..io import Intensity, MaskClasses
 
 
 @dataclass(frozen=True)
@@ -16,3 +16,4 @@ class TrainedModel:
     preparation: list[dict[str, Any]]
     classes: MaskClasses
     state: dict[str, Tensor]
+    intensity: Intensity = field(default_factory=Intensity)

@@ -1,6 +1,7 @@
 """SAM-Adapter and Inhibited Self-Attention for OpenMMLab."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -11,6 +12,7 @@ from ..errors import DivergedError, InputError, MissingDependencyError
 
 # Only the chosen command's module is imported: a toolbox takes seconds to load, and may be absent.
 COMMANDS = {
+    "inspect": "show what finetune would make of a data set",
     "finetune": "fine-tune SAM on a folder of images and masks",
     "predict": "write masks, probability maps and overlays for images",
     "score": "score any model's maps against masks",
@@ -23,13 +25,15 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A class or a file may have a name that the terminal can't spell.
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(prog="sam-isa", description=__doc__)
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     parsers = {name: commands.add_parser(name, help=summary) for name, summary in COMMANDS.items()}
     name = parser.parse_args(arguments[:1]).command
     try:
-        if name == "score":
+        if name in ("inspect", "score"):
             require("cv2")
         else:
             compat.apply()

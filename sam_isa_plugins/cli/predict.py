@@ -1,14 +1,17 @@
 """Write a mask, a probability map and an overlay for each image, at the image's own size."""
 
 import argparse
+import errno
 import sys
 from importlib import import_module
 from pathlib import Path
 
 from ..engine.progress import progress_bar
 from ..errors import InputError
+from ..inference.output_folder import OutputFolder, is_prediction
 from ..io import read_image
 from ..io.inputs import find_inputs
+from ..io.text import cause_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,23 +33,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     # Here, so that --help answers without mmseg.
     from ..seg import Predictor
-    from ..seg.prediction_folder import PredictionFolder, is_prediction
 
     for module in args.modules:
         import_module(module)
     images = find_inputs(args.inputs, lambda path: is_prediction(path, args.out))
     predictor = Predictor(args.model, base=args.base, device=args.device)
-    folder = PredictionFolder(args.out, images.items(), predictor.classes)
+    folder = OutputFolder(args.out, images.items(), predictor.classes)
     failures = 0
     with progress_bar(len(images), "predicting", "image") as bar:
         for image, wish in images.items():
             try:
-                pixels = read_image(image)
-            except InputError as error:
-                bar.write(f"Skipped {error}", file=sys.stderr)
+                pixels = read_image(image, predictor.intensity)
+                folder.write(image, pixels, predictor.predict_rgb(pixels))
+            except Exception as error:  # Whatever is the matter with one image, the others are done.
+                if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+                    raise
+                is_named = isinstance(error, InputError) and str(error).startswith(str(image))
+                bar.write(f"Skipped {error}" if is_named else f"Skipped {image}: {cause_of(error)}", file=sys.stderr)
                 failures += 1
             else:
-                folder.write(image, pixels, predictor(pixels))
                 if folder.names[image] != wish:
                     bar.write(f"{image} is written as {folder.names[image]}, because another image has its stem")
             bar.update()

@@ -1,19 +1,28 @@
-"""Reading images and masks as people save them, and pairing them in folders."""
+"""Data sets as people save them: pixels, labels, layouts, and the manifest that settles them."""
 
-from .classes import BINARY, IGNORE, MaskClasses, save_labels
-from .discovery import discover_classes
-from .layouts import Layout, find_layout, find_pairs
-from .masks import read_labels, read_map, read_mask, read_mask_and_valid
-from .pairs import Pair, check_shapes, pair_folders
+from .folders import list_images
+from .inspection import DataOptions, Inspection, inspect_data
+from .labels.classes import BINARY, IGNORE, MaskClasses
+from .labels.discovery import discover_classes
+from .labels.maps import read_map
+from .labels.masks import read_labels, read_mask, read_mask_and_valid, save_labels
+from .layouts.pairs import Pair, check_shapes
+from .layouts.search import Layout, find_layout, find_pairs, pair_folders
+from .manifest import Manifest
 from .pixels.decode import MAX_PIXELS, read_header
-from .pixels.images import list_images, read_image, to_rgb
+from .pixels.images import read_image, to_rgb
+from .pixels.intensity import Intensity
 from .survey import Survey, survey
 
 __all__ = [
     "BINARY",
     "IGNORE",
     "MAX_PIXELS",
+    "DataOptions",
+    "Inspection",
+    "Intensity",
     "Layout",
+    "Manifest",
     "MaskClasses",
     "Pair",
     "Survey",
@@ -21,6 +30,7 @@ __all__ = [
     "discover_classes",
     "find_layout",
     "find_pairs",
+    "inspect_data",
     "list_images",
     "pair_folders",
     "read_header",

@@ -1,41 +1,112 @@
-"""Checks every pair of a set, and says what is in it."""
+"""Checks every pair of a set, and settles what its values mean."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
 from ..errors import InputError
-from .classes import MaskClasses
-from .codes import count_codes
-from .discovery import discover_classes
-from .masks import read_labels
-from .pairs import Pair, check_shapes
+from .annotations.categories import Tally, settle_categories
+from .holdout import fingerprint
+from .labels.census import Note, take_note
+from .labels.classes import IGNORE, MaskClasses
+from .labels.codes import count_codes
+from .labels.declaration import Declaration
+from .labels.discovery import settle_classes
+from .layouts.pairs import Pair, shape_problem
 from .parallel import map_on_all_cores
-from .pixels.images import read_image
+from .pixels.decode import decode
+from .pixels.images import AS_STORED, as_rgb, pick_channels
+from .pixels.intensity import Intensity, Span, measure_span, span_of_set
+
+# Enough of a JPEG to notice damage and to recognise a copy.
+_LEAST_SIDE = 128
 
 
 @dataclass(frozen=True)
 class Survey:
     classes: MaskClasses
-    shares: tuple[float, ...]  # of the labelled pixels, for each class; every mask weighs the same
-    pair_count: int
-    empty_count: int  # masks with no foreground
+    intensity: Intensity
+    pixels: dict[Pair, Counter[int]] = field(repr=False)  # of each class, and of IGNORE
+    fingerprints: dict[Path, np.ndarray] = field(repr=False)
+
+    @property
+    def totals(self) -> Counter[int]:
+        totals: Counter[int] = Counter()
+        for counts in self.pixels.values():
+            totals.update(counts)
+        return totals
+
+    @property
+    def shares(self) -> tuple[float, ...]:
+        """Of the labelled pixels, for each class."""
+        totals = self.totals
+        return tuple(totals[label] / max(totals.total() - totals[IGNORE], 1) for label in range(len(self.classes)))
+
+    @property
+    def pair_count(self) -> int:
+        return len(self.pixels)
+
+    @property
+    def empty_count(self) -> int:
+        """Masks that show no class but the first."""
+        return sum(counts[0] + counts[IGNORE] == counts.total() for counts in self.pixels.values())
 
 
-def survey(pairs: Sequence[Pair], names: Sequence[str] | None = None) -> Survey:
-    """Decodes every file, so that a damaged one stops a run before it starts."""
+def survey(
+    pairs: Sequence[Pair],
+    names: Sequence[str] | None = None,
+    ignore: Sequence[str] | None = None,
+    intensity: Intensity = AS_STORED,
+    classes: MaskClasses | None = None,
+) -> Survey:
+    """Decodes every file, so that a damaged one stops a run before it starts.
+
+    `names` and `ignore` are as --classes and --ignore take them. `classes`, if given, are checked and kept.
+    """
+    pairs = list(dict.fromkeys(pairs))
     if not pairs:
         raise InputError("there are no pairs of image and mask")
-    check_shapes(pairs)
-    classes = discover_classes([pair.mask for pair in pairs], names)
 
-    def class_shares(pair: Pair) -> list[float]:
-        read_image(pair.image)
-        labels = read_labels(pair.mask, classes)
-        counts = count_codes(labels)
-        return [counts.get(label, 0) / labels.size for label in range(len(classes))]
+    def look_at(pair: Pair) -> tuple[Note | Tally, Span | None, np.ndarray]:
+        raster = decode(pair.image, _LEAST_SIDE)
+        picked = pick_channels(raster, intensity.channels, str(pair.image))
+        span = None if picked.dtype in (np.uint8, bool) else measure_span(picked, raster.no_data)
+        return examine(pair), span, fingerprint(as_rgb(raster, intensity, str(pair.image)))
 
-    shares = np.array(list(map_on_all_cores(class_shares, pairs)))
-    empty_count = int(np.count_nonzero(shares[:, 1:].sum(axis=1) == 0))
-    return Survey(classes, tuple((shares.sum(axis=0) / shares.sum()).tolist()), len(pairs), empty_count)
+    found, spans, fingerprints = zip(*map_on_all_cores(look_at, pairs), strict=True)
+    settled = classes or settle(found, names, ignore)
+
+    def count(pair: Pair, seen: Note | Tally) -> Counter[int]:
+        return seen.by_class(settled) if isinstance(seen, Tally) else Counter(count_codes(pair.labels(settled)))
+
+    counts = map_on_all_cores(lambda both: count(*both), zip(pairs, found, strict=True))
+    return Survey(
+        settled,
+        Intensity(intensity.channels, intensity.span or span_of_set([span for span in spans if span])),
+        dict(zip(pairs, counts, strict=True)),
+        {pair.image: print_ for pair, print_ in zip(pairs, fingerprints, strict=True)},
+    )
+
+
+def examine(pair: Pair, check_shape: bool = True) -> Note | Tally:
+    drawing = None if pair.format == "mask" else pair.drawing()
+    if check_shape and (problem := shape_problem(pair, drawing)):
+        raise InputError(problem)
+    return take_note(pair.mask) if drawing is None else Tally.of(drawing, pair.mask)
+
+
+def settle(found: Sequence[Note | Tally], names: Sequence[str] | None, ignore: Sequence[str] | None) -> MaskClasses:
+    notes = [note for note in found if isinstance(note, Note)]
+    tallies = [tally for tally in found if isinstance(tally, Tally)]
+    if notes and tallies:
+        raise InputError(
+            f"{notes[0].path} is a mask and {tallies[0].path} holds shapes, but a set has one or the other"
+        )
+    return (
+        settle_categories(tallies, names, ignore)
+        if tallies
+        else settle_classes(notes, Declaration.parse(names, ignore))
+    )

@@ -10,11 +10,13 @@ import jinja2
 import numpy as np
 from PIL import Image
 
-from ..io import BINARY, IGNORE, MaskClasses, read_image, read_labels
+from ..io import BINARY, IGNORE, Intensity, MaskClasses, Pair, read_image, read_labels
+from ..io.labels.colours import class_colours
+from ..io.pixels.images import AS_STORED
 from ..measures import LOWER_IS_BETTER
 from ..measures.foreground import resize_labels
 from . import chart
-from .overlay import class_colours, tint
+from .overlay import draw_overlay, tint
 
 _THUMBNAIL = (480, 480)
 _TWO_CLASS_ERRORS = {"missed": (255, 190, 0), "wrongly marked": (255, 50, 110)}
@@ -38,8 +40,7 @@ _MEANINGS = {
 @dataclass(frozen=True)
 class Example:
     name: str
-    image: Path
-    mask: Path
+    pair: Pair
     predicted: Path  # a label mask, as `save_labels` writes it
     score: float
 
@@ -54,6 +55,7 @@ def write_report(
     best: Sequence[Example],
     worst: Sequence[Example],
     classes: MaskClasses = BINARY,
+    intensity: Intensity = AS_STORED,
     ranked_by: str = "score",
 ) -> None:
     """`scores` has a row for each evaluated set. A curve with "loss" in its name runs over steps, others over epochs.
@@ -80,33 +82,34 @@ def write_report(
         charts={name: laid_out for name, curve in curves.items() if (laid_out := chart.lay_out_chart(curve))},
         frame=chart,
         galleries={
-            heading: [(example, _draw_panels(example, classes)) for example in examples]
+            heading: [(example, _draw_panels(example, classes, intensity)) for example in examples]
             for heading, examples in (("Best images", best), ("Worst images", worst))
             if examples
         },
         ranked_by=ranked_by,
-        class_colours=dict(zip(classes.names[1:], class_colours(classes), strict=True)),
+        class_colours=dict(list(zip(classes.names, class_colours(classes), strict=True))[classes.has_background :]),
         error_colours=_TWO_CLASS_ERRORS if len(classes) == 2 else _CLASS_ERRORS,
     )
     # A file's name need not be valid Unicode.
     Path(path).write_text(page, encoding="utf-8", errors="replace")
 
 
-def _draw_panels(example: Example, classes: MaskClasses) -> dict[str, str]:
-    thumbnail = Image.fromarray(read_image(example.image))
+def _draw_panels(example: Example, classes: MaskClasses, intensity: Intensity) -> dict[str, str]:
+    thumbnail = Image.fromarray(read_image(example.pair.image, intensity))
     thumbnail.thumbnail(_THUMBNAIL)
     image = np.asarray(thumbnail)
     truth, predicted = (
-        resize_labels(read_labels(path, classes), image.shape[:2]) for path in (example.mask, example.predicted)
+        resize_labels(labels, image.shape[:2])
+        for labels in (example.pair.labels(classes), read_labels(example.predicted, classes))
     )
     wrong = ((predicted != truth) & (truth != IGNORE)).astype(np.uint8)
     errors, kinds = (wrong * (1 + (truth == 0)), _TWO_CLASS_ERRORS) if len(classes) == 2 else (wrong, _CLASS_ERRORS)
     dimmed = np.asarray(thumbnail.convert("L").convert("RGB")) // 2
     panels = {
         "Image": image,
-        "Mask": tint(image, truth, class_colours(classes)),
-        "Prediction": tint(image, predicted, class_colours(classes)),
-        "Errors": tint(dimmed, errors, list(kinds.values())),
+        "Mask": draw_overlay(image, truth, classes),
+        "Prediction": draw_overlay(image, predicted, classes),
+        "Errors": tint(dimmed, errors, [(0, 0, 0), *kinds.values()]),
     }
     return {name: _data_url(picture) for name, picture in panels.items()}
 

@@ -1,27 +1,34 @@
 """Images and masks in the layouts that people download, as an mmseg dataset."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from mmengine.dataset import BaseDataset
+from mmengine.logging import print_log
 from mmseg.registry import DATASETS
 
 from ..errors import InputError
-from ..io import BINARY, MaskClasses, Pair, check_shapes, find_pairs, pair_folders
-from ..report.overlay import class_colours
+from ..io import BINARY, Intensity, Layout, Manifest, MaskClasses, Pair, check_shapes
+from ..io.holdout import hold_out
+from ..io.labels.colours import class_colours
+from ..io.layouts.search import find_layout, find_split, layout_of_folders
+from ..io.manifest import absolute
+from ..io.parallel import map_on_all_cores
+from ..io.survey import examine, settle
 
 
 @DATASETS.register_module()
 class MaskDataset(BaseDataset):
-    """Pairs files by stem, and checks every pair when it is built.
+    """Pairs images with masks or annotation files, and checks every pair when it is built.
 
     Args:
-        data_root: one set's folder or, with `sets`, the folder that holds them.
+        data_root: one set's folder or, with `sets`, the folder that holds them. With `manifest`, where its root is now.
+        manifest: a file from `sam-isa inspect`, which gives the pairs, the classes and the intensities.
         sets: folders below `data_root`. `ForegroundMetric` gives each a row.
-        split: "train", "val" or "test", for a set that has splits.
-        images, masks: two folders (below `data_root`, if given), in place of a known layout.
+        split: "train", "val" or "test", for a set that has splits; or any split of a manifest.
+        images, masks: two folders, or a folder and a COCO file (below `data_root`, if given), in place of a layout.
+            Without `images`, `masks` picks among a layout's candidates.
         holdout: `dict(part="train" or "val", share=..., seed=...)`, to divide a set that has no validation split.
         classes: `dict(names=..., values=...)`, where the masks hold more than a foreground.
     """
@@ -30,6 +37,7 @@ class MaskDataset(BaseDataset):
         self,
         data_root: str | None = None,
         *,
+        manifest: str | None = None,
         sets: str | Sequence[str] = "",
         split: str | None = None,
         images: str | None = None,
@@ -39,26 +47,52 @@ class MaskDataset(BaseDataset):
         metainfo: Mapping[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
-        if (images is None) != (masks is None) or (images is None and data_root is None):
-            raise InputError("MaskDataset needs data_root, or both images and masks")
-        self.root = Path(data_root or "").expanduser()
+        if not (manifest or (masks if images else data_root is not None)):
+            raise InputError("MaskDataset needs data_root, a manifest, or both images and masks")
+        if manifest and (sets or images or masks or classes):
+            raise InputError(f"{manifest} gives the pairs and classes, so MaskDataset takes no others beside it")
+        root = Path(data_root or "").expanduser()
         self.sets = [sets] if isinstance(sets, str) else list(sets)
-        self.split = split
-        self.folders = None if images is None or masks is None else (self.root / images, self.root / masks)
-        self.holdout = holdout
-        self.classes = MaskClasses.from_dict(classes) if classes else BINARY
-        super().__init__(metainfo={**dataset_meta(self.classes), **(metainfo or {})}, data_prefix={}, **kwargs)
+        self.classes = MaskClasses.from_dict(classes) if classes else None
+        self.intensity: Intensity | None = None
+        if manifest:
+            stored = Manifest.read(absolute(manifest))
+            stored = stored.moved_to(absolute(root)) if data_root else stored
+            if not stored.splits.get(split or ""):
+                raise InputError(f"{manifest}: has no pairs for split={split!r}; it has {', '.join(stored.splits)}")
+            layouts, self.classes, self.intensity = (
+                [Layout(stored.splits[split or ""])],
+                stored.classes,
+                stored.intensity,
+            )
+        elif images and masks:
+            layouts = [layout_of_folders(root / images, root / masks)]
+        else:
+            layouts = [find_split(root / name, split, masks) for name in self.sets]
+        for line in (line for layout in layouts for line in layout.left_out):
+            print_log(f"Left out {line}", logger="current")
+        if self.classes is None and (
+            annotated := [pair for one in layouts for pair in one.pairs if pair.format != "mask"]
+        ):
+            # From the other splits too, so that all have the same classes.
+            whole = (
+                annotated if images else [pair for name in self.sets for pair in find_layout(root / name, masks).pairs]
+            )
+            self.classes = settle(list(map_on_all_cores(examine, whole)), None, None)
+        self.pairs: list[list[Pair]] = [hold_out(one.pairs, **holdout) if holdout else one.pairs for one in layouts]
+        meta = dataset_meta(self.classes or BINARY, self.intensity)
+        super().__init__(metainfo={**meta, **(metainfo or {})}, data_prefix={}, **kwargs)
 
     def load_data_list(self) -> list[dict[str, Any]]:
         samples = []
-        for name in self.sets:
-            pairs = pair_folders(*self.folders) if self.folders else find_pairs(self.root / name, self.split)
-            if self.holdout:
-                pairs = hold_out(pairs, **self.holdout)
+        for name, pairs in zip(self.sets, self.pairs, strict=False):
             check_shapes(pairs)
-            shared = {"mask_classes": self.classes, "set_name": self._row_name(name), "seg_fields": []}
-            samples += [{"img_path": str(pair.image), "seg_map_path": str(pair.mask), **shared} for pair in pairs]
+            shared = {"set_name": self._row_name(name), "seg_fields": []}
+            samples += [{"img_path": str(p.image), "seg_map_path": str(p.mask), "pair": p, **shared} for p in pairs]
         return samples
+
+    def get_data_info(self, index: int) -> dict[str, Any]:
+        return {**super().get_data_info(index), "mask_classes": self.classes, "intensity": self.intensity}
 
     def _row_name(self, folder: str) -> str:
         if len(self.sets) == 1:
@@ -68,30 +102,20 @@ class MaskDataset(BaseDataset):
 
     def prepare_data(self, index: int) -> Any:
         sample = self.get_data_info(index)
-        set_name = sample["set_name"]
+        for_metric = {key: sample[key] for key in ("set_name", "pair", "mask_classes")}
         packed = self.pipeline(sample)
-        # Here and not in a transform, so that the metric finds it under any pipeline. TTA packs a list of views.
+        # Here and not in a transform, so that the metric finds them under any pipeline. TTA packs a list of views.
         views = (packed or {}).get("data_samples", [])
         for view in views if isinstance(views, list) else [views]:
-            view.set_metainfo({"set_name": set_name})
+            view.set_metainfo(for_metric)
         return packed
 
 
-def dataset_meta(classes: MaskClasses) -> dict[str, Any]:
-    """What mmseg's visualiser and metrics expect of a dataset, and the values of its masks."""
-    palette = [[0, 0, 0], *map(list, class_colours(classes))]
-    return {"classes": classes.names, "palette": palette, "mask_classes": classes.to_dict()}
-
-
-def hold_out(pairs: Sequence[Pair], part: Literal["train", "val"], share: float, seed: int = 0) -> list[Pair]:
-    """Validation gets the `share` of pairs with the lowest SHA-256 of "SEED:STEM": the same on every machine."""
-    if part not in ("train", "val") or not 0 < share < 1:
-        raise InputError(f"holdout needs part 'train' or 'val' and a share between 0 and 1, not {part!r} and {share}")
-    if len(pairs) < 2:
-        raise InputError(f"{pairs[0].image.parent}: one image can't be divided into training and validation")
-
-    def rank(pair: Pair) -> bytes:
-        return hashlib.sha256(f"{seed}:{pair.image.stem}".encode(errors="surrogateescape")).digest()
-
-    held = set(sorted(pairs, key=rank)[: min(max(round(share * len(pairs)), 1), len(pairs) - 1)])
-    return [pair for pair in pairs if (pair in held) == (part == "val")]
+def dataset_meta(classes: MaskClasses, intensity: Intensity | None = None) -> dict[str, Any]:
+    """What mmseg's visualiser and metrics expect of a dataset, and how its files are read and written."""
+    return {
+        "classes": classes.names,
+        "palette": list(map(list, class_colours(classes))),
+        "mask_classes": classes.to_dict(),
+        "intensity": (intensity or Intensity()).to_dict(),
+    }

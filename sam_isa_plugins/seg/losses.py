@@ -39,17 +39,21 @@ class SoftIoULoss(nn.Module):
     """1 − Σpy / Σ(p + y − py), averaged over images and over the classes other than the background.
 
     Where a class is absent that is 1 whatever is predicted, or 0/0. Its mean probability is the loss there.
+    `with_first_class` is for sets that have no background.
     """
 
-    def __init__(self, loss_weight: float = 1.0, loss_name: str = "loss_soft_iou") -> None:
+    def __init__(
+        self, loss_weight: float = 1.0, loss_name: str = "loss_soft_iou", with_first_class: bool = False
+    ) -> None:
         super().__init__()
+        self.first = 0 if with_first_class else 1
         self.loss_weight = loss_weight
         self.loss_name = loss_name
 
     def forward(self, logits: Tensor, labels: Tensor, ignore_index: int = 255, **_: Any) -> Tensor:
         valid = (labels != ignore_index)[:, None]
-        probability = _with_background(logits).softmax(1)[:, 1:] * valid
-        classes = torch.arange(1, probability.shape[1] + 1, device=labels.device)
+        probability = _with_background(logits).softmax(1)[:, self.first :] * valid
+        classes = torch.arange(self.first, self.first + probability.shape[1], device=labels.device)
         truth = (labels[:, None] == classes[:, None, None]) & valid
         predicted, actual, overlap = (area.sum((2, 3)) for area in (probability, truth, probability * truth))
         pixels = valid.sum((2, 3))

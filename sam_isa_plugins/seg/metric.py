@@ -13,10 +13,12 @@ from PIL import Image
 from prettytable import PrettyTable
 
 from ..errors import InputError
+from ..inference.prediction import Prediction
+from ..inference.scoring import Record, score_against_labels, score_against_pair, summarise_records
 from ..io import MaskClasses, save_labels
 from ..measures import PROTOCOLS
-from .prediction import Prediction
-from .scoring import Record, score_against_file, score_against_labels, summarise_records
+from ..report.text import describe_scores
+from .logits import prediction_of
 from .tta import MeanProbabilityHook
 
 
@@ -40,7 +42,7 @@ class ForegroundMetric(BaseMetric):
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         for sample in data_samples:
-            prediction = Prediction.from_logits(sample["seg_logits"]["data"])
+            prediction = prediction_of(sample["seg_logits"]["data"])
             # Exactly one entry a sample: mmengine drops the sampler's padding by counting them.
             self.results.append((sample.get("set_name", ""), self._score(prediction, sample)))
             if self.output_dir is not None:
@@ -52,8 +54,11 @@ class ForegroundMetric(BaseMetric):
             records[set_name].append(record)
         names = self.dataset_meta["classes"]
         rows = {name: summarise_records(of_set, names, self.protocol) for name, of_set in records.items()}
-        table = PrettyTable(["set", "images", *next(iter(rows.values()))], float_format=".4", align="r")
-        table.add_rows([[name or "all", len(records[name]), *scores.values()] for name, scores in rows.items()])
+        if len(names) > 2:
+            table: object = "\n".join(f"{name or 'all'}:\n{describe_scores(row, names)}" for name, row in rows.items())
+        else:
+            table = wide = PrettyTable(["set", "images", *next(iter(rows.values()))], float_format=".4", align="r")
+            wide.add_rows([[name or "all", len(records[name]), *scores.values()] for name, scores in rows.items()])
         print_log(f"Scores by protocol={self.protocol!r}\n{table}", logger="current")
         return {
             f"{name}/{measure}" if name else measure: score
@@ -65,15 +70,15 @@ class ForegroundMetric(BaseMetric):
         count = len(self.dataset_meta["classes"])
         if (predicted := max(len(sample["seg_logits"]["data"]), 2)) != count:
             raise InputError(f"the model predicts {predicted} classes, but the dataset has {count}")
-        if (classes := self._mask_classes()) and "seg_map_path" in sample:
-            return score_against_file(prediction, sample["seg_map_path"], classes, self.protocol)
+        if "pair" in sample:
+            return score_against_pair(prediction, sample["pair"], sample["mask_classes"], self.protocol)
         labels = sample["gt_sem_seg"]["data"][0].cpu().numpy().astype(np.uint8)
         return score_against_labels(prediction, labels, count, self.protocol)
 
     def _save(self, prediction: Prediction, folder: Path, stem: str) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         if len(self.dataset_meta["classes"]) == 2:
-            Image.fromarray(prediction.probability).save(folder / f"{stem}.png")
+            Image.fromarray(prediction.map).save(folder / f"{stem}.png")
         elif classes := self._mask_classes():
             save_labels(folder / f"{stem}.png", prediction.labels, classes)
         else:

@@ -1,6 +1,7 @@
 """Pipeline steps that read files as people save them, and resize as SAM-Adapter does."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,15 +9,23 @@ from mmcv.transforms import BaseTransform
 from mmseg.registry import TRANSFORMS
 from PIL import Image
 
-from ..io import BINARY, read_image, read_labels
+from ..io import Intensity, Pair, read_image
 
 
 @TRANSFORMS.register_module()
 class ReadImage(BaseTransform):
-    """In place of `LoadImageFromFile`, and BGR like it. OpenCV misreads CVC-ClinicDB's TIFFs, among others."""
+    """In place of `LoadImageFromFile`, and BGR like it. OpenCV misreads CVC-ClinicDB's TIFFs, among others.
+
+    `intensity` is `dict(channels=, range=)`, for images that come from no `MaskDataset` with a manifest.
+    """
+
+    def __init__(self, intensity: dict[str, Any] | None = None) -> None:
+        self.intensity = Intensity.from_dict(intensity)
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
-        image = np.ascontiguousarray(read_image(results["img_path"])[..., ::-1])
+        image = np.ascontiguousarray(
+            read_image(results["img_path"], results.get("intensity") or self.intensity)[..., ::-1]
+        )
         return {**results, "img": image, "img_shape": image.shape[:2], "ori_shape": image.shape[:2]}
 
 
@@ -27,7 +36,8 @@ class ReadMask(BaseTransform):
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         if "seg_map_path" not in results:  # mmseg's inference_model runs the test pipeline without a mask.
             return results
-        labels = read_labels(results["seg_map_path"], results.get("mask_classes", BINARY))
+        pair = results.get("pair") or Pair(Path(results.get("img_path", "")), Path(results["seg_map_path"]))
+        labels = pair.labels(results.get("mask_classes"))
         labels = _resize(labels, results["ori_shape"], Image.Resampling.NEAREST)
         return {**results, "gt_seg_map": labels, "seg_fields": [*results.get("seg_fields", []), "gt_seg_map"]}
 

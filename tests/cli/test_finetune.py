@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 from unittest.mock import Mock
 
 import numpy as np
@@ -8,12 +9,15 @@ from PIL import Image
 from torch.testing import assert_close
 
 from sam_isa_plugins.engine import load_config
+from sam_isa_plugins.engine.progress import ProgressHook
+from sam_isa_plugins.models import SAMAdapterViT
 from sam_isa_plugins.models.encoders.sam import ARCHITECTURES
 from sam_isa_plugins.models.vit.trunk import Architecture
 from sam_isa_plugins.seg import Predictor
-from sam_isa_plugins.seg.finetune import run as finetune_run
+from support.annotations import write_coco_set
+from support.pictures import save, save_tiff
 from support.sam import COLOURS, TINY_ARCH, write_shapes
-from support.seg import sam_isa, weights_in
+from support.seg import last_validation, sam_isa, scores_of, weights_in
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +41,7 @@ def finished(finetune, tmp_path_factory):
 def scores_by_command(model, images, masks, out, kind):
     assert sam_isa("predict", model, *images, "--out", out) == 0
     assert sam_isa("score", out / kind, masks, "--json", out / "scores.json") == 0
-    return json.loads((out / "scores.json").read_text())
+    return {key: value for key, value in json.loads((out / "scores.json").read_text()).items() if key != "images"}
 
 
 @pytest.mark.cross_section
@@ -84,24 +88,108 @@ def test_without_a_work_dir_each_run_gets_a_new_folder(finetune, finished, tmp_p
     assert "--resume needs the --work-dir" in capsys.readouterr().err
     monkeypatch.setattr("time.strftime", lambda *_: "same-second")
     for process_id in (1, 2):
-        monkeypatch.setattr("sam_isa_plugins.cli.finetune.os", Mock(getpid=Mock(return_value=process_id)))
+        monkeypatch.setattr("sam_isa_plugins.cli.data_options.os", Mock(getpid=Mock(return_value=process_id)))
         assert finetune(finished / "set", "--epochs", 1) == 0
     announced = re.findall(r"^Work directory: (.+)$", capsys.readouterr().out, re.MULTILINE)
     models = sorted(tmp_path.glob("work_dirs/*/adapter.safetensors"))
     assert len(models) == 2 and [model.parent for model in models] == [tmp_path / folder for folder in announced]
 
 
-def test_an_interrupted_run_resumes_to_the_same_model(finetune, finished, tmp_path, monkeypatch, capsys):
+def test_an_interrupted_run_resumes_to_the_same_model_whatever_was_added(
+    finetune, finished, tmp_path, monkeypatch, capsys
+):
     def interrupt(hook, runner, metrics):
         if runner.epoch == 1:
             raise KeyboardInterrupt
 
+    data, run = shutil.copytree(finished / "set", tmp_path / "set"), tmp_path / "run"
     with monkeypatch.context() as patch:
-        patch.setattr(finetune_run.ProgressHook, "after_val_epoch", interrupt)
-        assert finetune(finished / "set", "--work-dir", tmp_path, "--epochs", 2, "--task", "camouflage") == 130
-    assert sam_isa("finetune", "--work-dir", tmp_path, "--resume") == 0
+        patch.setattr(ProgressHook, "after_val_epoch", interrupt)
+        assert finetune(data, "--work-dir", run, "--epochs", 2, "--task", "camouflage") == 130
+    for path in list(data.glob("train/*/*.png")):
+        shutil.copy(path, path.with_name(f"new{path.name}"))
+    manifest = (run / "manifest.json").read_text()
+    (run / "manifest.json").write_text(manifest.replace("/005.png", "/new005.png"))
+    assert sam_isa("finetune", "--work-dir", run, "--resume") == 2
+    assert "have changed since the run started" in capsys.readouterr().err
+    (run / "manifest.json").write_text(manifest)
+    assert sam_isa("finetune", "--work-dir", run, "--resume") == 0
     assert re.findall(r"^(.+): Sm [\d.]+$", capsys.readouterr().out, re.MULTILINE) == ["epoch 1", "epoch 2"]
-    assert_close(weights_in(tmp_path / "training/epoch_2.pth"), weights_in(finished / "run/training/epoch_2.pth"))
+    assert_close(weights_in(run / "training/epoch_2.pth"), weights_in(finished / "run/training/epoch_2.pth"))
+
+
+def test_a_folder_serves_one_run_at_a_time(finetune, finished, tmp_path, monkeypatch, capsys):
+    """The rivals start while the first run trains, and while it builds its model, before it has written anything."""
+    statuses = []
+
+    def once_before(owner, name, *arguments):
+        def with_rival(*args, **kwargs):
+            monkeypatch.setattr(owner, name, stock)
+            statuses.append(finetune(*arguments))
+            return stock(*args, **kwargs)
+
+        stock = getattr(owner, name)
+        monkeypatch.setattr(owner, name, with_rival)
+
+    first, second = ([finished / "set", "--epochs", 1, "--work-dir", tmp_path / name] for name in "ab")
+    once_before(ProgressHook, "after_train", *first, "--resume")
+    assert (finetune(*first), statuses) == (0, [2])
+    assert "in use by a run that is still going" in capsys.readouterr().err
+    once_before(SAMAdapterViT, "_load_base", *second, "--seed", 1)
+    assert (finetune(*second), statuses) == (2, [2, 0])
+    assert json.loads((tmp_path / "b/settings.json").read_text())["seed"] == 1
+
+
+def test_data_root_moves_the_data_of_the_written_config(finished, tmp_path, capsys):
+    options = [finished / "run/config.py", finished / "run/adapter.safetensors", "--cfg-options"]
+    assert sam_isa("test", *options, f"data_root={tmp_path}/moved", "--work-dir", tmp_path) == 2
+    assert f"{tmp_path}/moved/train/images" in capsys.readouterr().err
+    for mask in shutil.copytree(finished / "set", tmp_path / "moved").glob("train/masks/*"):
+        Image.new("L", Image.open(mask).size).save(mask)
+    moved, before = scores_of(tmp_path, *options, f"data_root={tmp_path}/moved"), scores_of(tmp_path, *options[:2])
+    assert moved["wFm"] == 0 < before["wFm"]
+
+
+def test_the_backbone_is_built_once_and_a_strip_costs_no_report(finetune, finished, tmp_path, monkeypatch):
+    for folder in ("images", "masks"):
+        save(tmp_path / f"val/{folder}/strip.png", np.uint8(np.arange(70000) % 9000 < 900)[None].repeat(8, 0) * 255)
+    builds, stock = [], SAMAdapterViT._load_base
+    monkeypatch.setattr(SAMAdapterViT, "_load_base", lambda *args: builds.append(stock(*args)))
+    assert (
+        finetune(finished / "set/test", "--val", tmp_path / "val", "--work-dir", tmp_path / "run", "--epochs", 1) == 0
+    )
+    assert len(builds) == 1 and "strip.png" in (tmp_path / "run/report.html").read_text()
+
+
+def test_an_edited_manifest_with_channels_and_a_range_reaches_the_model(finetune, tmp_path):
+    data = write_shapes(tmp_path / "set", 4)
+    for path in list(data.glob("images/*.png")):
+        counts = np.asarray(Image.open(path), np.uint16).transpose(2, 0, 1) * 4 + 30000
+        save_tiff(path.with_suffix(".tif"), np.concatenate([0 * counts, counts]), imagej=True, metadata={"axes": "CYX"})
+        path.unlink()
+    run = tmp_path / "run"
+    assert sam_isa("inspect", data, "--channels", 3, 4, 5, "--out", run) == 0
+    (run / "manifest.json").write_text((run / "manifest.json").read_text().replace('"foreground"', '"box"'))
+    assert finetune(run / "manifest.json", "--work-dir", run, "--epochs", 1) == 0
+    for model in ("adapter.safetensors", "training/epoch_1.pth"):
+        predictor = Predictor(run / model)
+        assert predictor.classes.names == ("background", "box")
+        assert (predictor.intensity.channels, predictor.intensity.span) == ((3, 4, 5), (30120, 30920))
+    metrics = json.loads((run / "metrics.json").read_text())
+    scores = scores_by_command(
+        run / "adapter.safetensors", metrics["images"]["files"], run / "manifest.json", tmp_path / "out", "maps"
+    )
+    assert scores == pytest.approx({key: metrics[key] for key in scores}, abs=1e-9)
+    assert last_validation(run / "training")["Sm"] == pytest.approx(metrics["Sm"], abs=1e-6)
+
+
+def test_annotation_files_train_and_score(finetune, tmp_path):
+    for seed, split in enumerate(("train", "valid")):
+        write_coco_set(tmp_path / "set" / split, seed)
+    assert finetune(tmp_path / "set", "--work-dir", tmp_path / "run", "--epochs", 1) == 0
+    metrics, valid = json.loads((tmp_path / "run/metrics.json").read_text()), tmp_path / "set/valid"
+    scores = scores_by_command(tmp_path / "run/adapter.safetensors", [valid], valid, tmp_path / "out", "masks")
+    assert "IoU.window" in scores and scores == pytest.approx({key: metrics[key] for key in scores}, abs=1e-9)
 
 
 def test_it_scores_before_training_and_after_each_epoch(finetune, finished, tmp_path, capsys):

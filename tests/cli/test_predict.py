@@ -1,5 +1,5 @@
 import json
-import shutil
+import re
 
 import numpy as np
 import pytest
@@ -9,6 +9,7 @@ from safetensors.torch import load_file, save_file
 
 from sam_isa_plugins.seg import Predictor
 from sam_isa_plugins.seg.trained import read_trained_model, write_adapter_file
+from support.pictures import draw_labels, draw_photo, save
 from support.seg import last_validation, sam_isa, scores_of
 
 
@@ -46,11 +47,39 @@ def test_equal_stems_stay_apart_and_one_bad_image_stops_no_other(adapter, tiny_r
     assert json.loads((out / "index.json").read_text())["a-2"] == str(tmp_path / "in/a.JPG")
 
 
-def test_true_masks_are_never_overwritten(adapter, tiny_run, tmp_path, capsys):
-    data = shutil.copytree(tiny_run.data, tmp_path / "set")
-    assert sam_isa("predict", adapter, data / "images", "--out", data) == 2
-    assert "masks/000.png exists and is no earlier prediction" in capsys.readouterr().err
-    assert (data / "masks/000.png").read_bytes() == (tiny_run.data / "masks/000.png").read_bytes()
+def test_the_probability_is_one(adapter, tiny_run):
+    prediction = Predictor(adapter)(tiny_run.data / "images/000.png")
+    assert 0 <= prediction.probability.min() < 0.5 < prediction.probability.max() <= 1
+    np.testing.assert_array_equal(prediction.probability >= 0.5, prediction.labels)
+
+
+@pytest.mark.parametrize("name", ["000.png", "000.jpg", "000_mask.PNG", "other/1.tif"])
+def test_nothing_is_written_among_true_masks(name, adapter, tiny_run, tmp_path, capsys):
+    mask = save(tmp_path / "masks" / name, draw_labels() * 255)
+    before = mask.read_bytes()
+    assert sam_isa("predict", adapter, tiny_run.data / "images", "--out", tmp_path) == 2
+    assert f"masks/{name} exists and is no earlier prediction" in capsys.readouterr().err
+    assert list(tmp_path.rglob("*.*")) == [mask] and mask.read_bytes() == before
+
+
+def test_no_single_input_ends_a_batch(adapter, tmp_path, capsys):
+    folder, long_name = tmp_path / "in", "n" * 251
+    save(folder / "a-strip.png", np.zeros((8, 70000), np.uint8))
+    save(folder / "z.png", draw_photo())
+    save(folder / f"{long_name}.bmp", draw_photo())
+    save(folder / f"{long_name}.png", draw_photo())  # Its results' names, with -2, are too long.
+    (folder / "loop.png").symlink_to("loop.png")
+    (folder / "gone.png").symlink_to("nowhere")
+    (folder / "phone.HEIC").write_bytes(b"\0\0\0\x18ftypheic")
+    (tmp_path / "empty").mkdir()
+    assert sam_isa("predict", adapter, tmp_path / "empty", folder, "--out", tmp_path / "out") == 1
+    skipped = re.findall(r"Skipped \S*/([^/:]+):", capsys.readouterr().err)
+    assert sorted(skipped) == ["empty", "gone.png", "loop.png", f"{long_name}.png", "phone.HEIC"]
+    assert sorted(path.name for path in (tmp_path / "out/overlays").iterdir()) == [
+        "a-strip.png",
+        f"{long_name}.jpg",
+        "z.jpg",
+    ]
 
 
 def redescribed(adapter, path, change):
@@ -97,7 +126,7 @@ def test_a_stored_config_is_never_executed(tiny_run, tmp_path, capsys):
 
 def test_a_truncated_or_later_file_gets_a_clear_message(adapter, tiny_run, tmp_path, capsys):
     files = {
-        redescribed(adapter, tmp_path / "later.safetensors", lambda found: found.update(format_version=2)): "upgrade"
+        redescribed(adapter, tmp_path / "later.safetensors", lambda found: found.update(format_version=99)): "upgrade"
     }
     for whole in (adapter, tiny_run.work_dir / "epoch_3.pth"):
         (tmp_path / whole.name).write_bytes(whole.read_bytes()[:100_000])

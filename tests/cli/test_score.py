@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -7,16 +8,22 @@ import numpy as np
 import pytest
 
 from sam_isa_plugins.cli.main import main
-from sam_isa_plugins.io import IGNORE
+from sam_isa_plugins.inference.output_folder import OutputFolder
+from sam_isa_plugins.inference.prediction import Prediction
+from sam_isa_plugins.io import IGNORE, MaskClasses, save_labels
 from sam_isa_plugins.measures import score_labels, score_map, summarise, summarise_classes
-from support.pictures import EXACT_MASK_FORMS, VOC_COLOURS, draw_labels, paint, save
+from support.pictures import EXACT_MASK_FORMS, VOC_COLOURS, draw_labels, draw_photo, paint, save
 
 
 @pytest.fixture
 def score(tmp_path):
     def run(*options, maps=tmp_path / "maps", masks=tmp_path / "masks"):
         status = main(["score", str(maps), str(masks), "--json", str(tmp_path / "out/scores.json"), *options])
-        return json.loads((tmp_path / "out/scores.json").read_text()) if status == 0 else status
+        if status:
+            return status
+        scores = json.loads((tmp_path / "out/scores.json").read_text())
+        run.images = scores.pop("images")
+        return scores
 
     return run
 
@@ -103,9 +110,52 @@ def test_a_mask_without_a_map_is_counted_and_a_map_without_a_mask_is_an_error(sc
         save(tmp_path / f"{name}.png", draw_labels() * 255)
     assert score()["IoU@0.5"] == 1
     assert "Masks without a map, left out: 2 (b.png, c.png)" in capsys.readouterr().out
+    assert score.images == {"scored": 1, "left_out": 2}
     save(tmp_path / "maps/d.png", soft_map(0))
     assert score() == 2
     assert "d.png" in capsys.readouterr().err
+
+
+def test_a_map_of_another_shape_is_an_error_unless_it_was_stretched(score, tmp_path, capsys):
+    save(tmp_path / "masks/a.png", draw_labels() * 255)
+    for wrong in (soft_map(0).T.copy(), cv2.resize(soft_map(0), (64, 64))):
+        save(tmp_path / "maps/a.png", wrong)
+        assert score() == 2
+        assert re.search(r"maps/a\.png.*--stretch", capsys.readouterr().err)
+    assert score("--stretch") == summarise([score_map(wrong, draw_labels() * 255)])
+
+
+@pytest.mark.parametrize("scale", [1, 257])
+def test_16_bit_maps_have_one_white_for_the_folder(scale, score, tmp_path):
+    maps = [soft_map(1), soft_map(2) // 255]  # The second is faint in any scale.
+    for seed, levels in enumerate(maps):
+        save(tmp_path / f"maps/{seed}.png", levels.astype(np.uint16) * scale + (scale > 1) * 100)
+        save(tmp_path / f"masks/{seed}.png", draw_labels() * 255)
+    assert score() == summarise([score_map(levels, draw_labels() * 255) for levels in maps])
+
+
+def test_classes_come_from_the_folder_that_predict_wrote(score, tmp_path, capsys):
+    classes = MaskClasses(("water", "land", "road"), ((200, 160, 40), (130, 40, 240), (110, 190, 220)), ignore=(155,))
+    predicted, labels = draw_labels(3, seed=1), draw_labels(3)
+    labels[:9] = IGNORE
+    image = save(tmp_path / "images/a.png", draw_photo())
+    OutputFolder(tmp_path / "found", [(image, "a")], classes).write(
+        image, draw_photo(), Prediction(predicted, 0.0 * labels)
+    )
+    (tmp_path / "masks").mkdir()
+    save_labels(tmp_path / "masks/a.png", labels, classes)
+    expected = summarise_classes([score_labels(predicted, labels, 3)], classes.names)
+    for folder in ("found/masks", "found/maps", "found"):
+        assert score(maps=tmp_path / folder) == expected
+    assert re.search(rf"\| land +\| {expected['IoU.land']:.4f} \|", capsys.readouterr().out)
+
+
+def test_values_and_ignored_ones_can_be_declared(score, tmp_path):
+    predicted, labels = draw_labels(3, seed=1), draw_labels(4)
+    save(tmp_path / "maps/a.png", paint(predicted, (7, 5, 9)))
+    save(tmp_path / "masks/a.png", paint(labels, (7, 5, 9, 11)))
+    expected = summarise_classes([score_labels(predicted, paint(labels, (0, 1, 2, IGNORE)), 3)], "abc")
+    assert score("--classes", "a=7", "b=5", "c=9", "--ignore", "11") == expected
 
 
 def test_the_reference_pairs(score, real_data, capsys):

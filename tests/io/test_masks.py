@@ -40,7 +40,7 @@ def test_every_form_gives_the_same_labels_alone_and_in_its_set(form, tmp_path):
     full, empty = MASK_FORMS[form](tmp_path / "full", labels), MASK_FORMS[form](tmp_path / "empty", 0 * labels)
     discovered = discover_classes([full, empty])
     assert discovered.names == BINARY.names
-    for classes in (BINARY, discovered):
+    for classes in (None, discovered):
         found = read_labels(full, classes)
         assert found.dtype == np.uint8
         assert np.array_equal(found, labels) if form in EXACT_MASK_FORMS else agree_off_the_edges(found, labels)
@@ -135,7 +135,7 @@ def test_impossible_mask_values_are_an_error(value, tmp_path):
         MaskClasses(("a", "b", "c"), (0, 128, 255)),
         MaskClasses(("a", "b", "c"), (0, 1000, 65535)),
         MaskClasses(("a", "b", "c"), ((255, 255, 255), (0, 0, 1), (9, 9, 9))),
-        MaskClasses(("a", "b", "c"), (0, 15, 7), palette=((0, 0, 0), (1, 2, 3), (7, 7, 7)), ignore=True),
+        MaskClasses(("a", "b", "c"), (0, 15, 7), palette=((0, 0, 0), (1, 2, 3), (7, 7, 7)), ignore=(255,)),
     ],
 )
 @given(labels=arrays(np.uint8, (5, 7), elements=st.integers(0, 2)))
@@ -154,7 +154,7 @@ def test_saved_labels_have_the_own_values_and_read_back(classes, labels, tmp_pat
         {"names": ["a", "a"], "values": [0, 1]},
         {"names": ["a", "b"], "values": [0, 0]},
         {"names": ["a", "b"], "values": [0, "x"]},
-        {"names": ["a", "b"], "values": [0, [1, 2, 3]]},
+        {"names": ["a", "b"], "values": [0, 1], "ignore": [1]},
         {"names": ["a", "b"], "values": [0, 1], "palette": [[0, 0, 0]]},
         {"names": ["a", "b"]},
     ],

@@ -34,7 +34,7 @@ def test_clean_masks_define_their_classes(values, dtype, count, tmp_path):
     labels, values = drawings(count), tuple(values[:count])
     paths = write(tmp_path, [paint(one, values, dtype) for one in labels])
     classes = discover_classes(paths)
-    assert (classes.values, classes.ignore, classes.names[0]) == (values, False, "background")
+    assert (classes.values, classes.ignore, classes.names[0]) == (values, (), "background")
     assert np.array_equal(read_labels(paths[0], classes), labels[0])
 
 
@@ -139,7 +139,9 @@ def test_one_foreground_in_mixed_forms_is_two_classes(tmp_path):
         for second in paths:
             classes = discover_classes([first, second])
             assert len(classes) == 2 and agree_off_the_edges(read_labels(first, classes), labels), (first, second)
-    assert discover_classes(paths) == BINARY
+    classes = discover_classes(paths)
+    assert (classes.values, set(classes.aliases[1])) == ((0, 255), {1, 65535, (128, 0, 0)})
+    assert all(agree_off_the_edges(read_labels(path, classes), labels) for path in paths)
 
 
 def test_in_a_set_with_ignore_255_is_ignored_in_every_mask(tmp_path):
@@ -148,7 +150,7 @@ def test_in_a_set_with_ignore_255_is_ignored_in_every_mask(tmp_path):
     labels[1] *= IGNORE
     paths = write(tmp_path, labels)
     classes = discover_classes(paths)
-    assert (classes.values, classes.ignore) == ((0, 1), True)
+    assert (classes.values, classes.ignore) == ((0, 1), (255,))
     assert np.array_equal(read_labels(paths[1], classes), labels[1])
 
 
@@ -158,8 +160,10 @@ def test_stray_pixels_do_not_turn_white_into_ignore_or_add_a_class(stray, tmp_pa
     masks = [255 * labels[0], 255 * labels[1], 254 * labels[2]]
     masks[0][-1, :9:2] = stray
     paths = write(tmp_path, masks)
-    assert discover_classes(paths) == BINARY
-    assert np.array_equal(read_labels(paths[0])[:-1], labels[0][:-1])
+    classes = discover_classes(paths)
+    assert (classes.values, classes.ignore) == ((0, 255), ())
+    for known in (classes, None):
+        assert np.array_equal(read_labels(paths[0], known)[:-1], labels[0][:-1])
 
 
 def test_two_names_overrule_one_odd_mask_among_many(tmp_path):
@@ -214,7 +218,7 @@ def test_survey_counts_and_decodes_the_images_too(tmp_path):
     images = write(tmp_path / "images", [draw_photo()] * 2, ".jpg")
     pairs = list(map(Pair, images, write(tmp_path / "masks", [Image.fromarray(half).resize((64, 48), 0), 0 * half])))
     found = survey(pairs)
-    assert (found.classes, found.shares, found.pair_count, found.empty_count) == (BINARY, (0.75, 0.25), 2, 1)
+    assert (found.classes, found.shares, found.pair_count, found.empty_count) == (BINARY, (0.9, 0.1), 2, 1)
     images[1].write_bytes(images[1].read_bytes()[:-300])
     with pytest.raises(InputError, match=r"1\.jpg: can't be read"):
         survey(pairs)

@@ -12,8 +12,9 @@ from sam_isa_plugins.engine import load_config
 from sam_isa_plugins.engine.config import SHIPPED_CONFIGS
 from sam_isa_plugins.errors import InputError
 from sam_isa_plugins.io import Pair
+from sam_isa_plugins.io.holdout import hold_out
 from sam_isa_plugins.seg import MaskDataset, ReadImage, ReadMask
-from sam_isa_plugins.seg.dataset import hold_out
+from support.annotations import write_coco_set
 from support.pictures import MASK_FORMS, agree_off_the_edges, draw_labels
 from support.sam import write_shapes
 
@@ -98,6 +99,17 @@ def test_a_holdout_divides_the_pairs_whatever_their_order(count, share, seed):
     train, val = hold_out(pairs, "train", share, seed), hold_out(pairs[::-1], "val", share, seed)
     assert train and val and abs(len(val) - share * count) <= 1
     assert len(train) + len(val) == count and {*train, *val} == set(pairs)
+
+
+def test_annotation_files_give_every_split_the_same_classes(tmp_path):
+    truth = write_coco_set(tmp_path / "train")
+    write_coco_set(tmp_path / "valid", labels=["wall"])
+    train, val = (
+        MaskDataset(str(tmp_path), split=split, pipeline=[ReadImage(), ReadMask()]) for split in ("train", "val")
+    )
+    assert train.metainfo["classes"] == val.metainfo["classes"] == ("background", "window", "wall")
+    np.testing.assert_array_equal(train[0]["gt_seg_map"], truth)
+    assert set(np.unique(val[0]["gt_seg_map"])) == {0, 2}
 
 
 def test_real_tiffs_and_smaller_masks_come_through_the_pipeline(real_data):

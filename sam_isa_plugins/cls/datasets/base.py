@@ -10,7 +10,7 @@ from mmpretrain.datasets import BaseDataset
 from mmpretrain.datasets.transforms import EfficientNetCenterCrop, ResizeEdge
 
 from ...errors import InputError
-from ...io.pixels.images import is_stray, list_images
+from ...io.folders import is_stray, list_images
 
 # The transforms of a test pipeline that move pixels, and do so in the same way every time.
 RESIZE_AND_CROP = (Resize, ResizeEdge, CenterCrop, EfficientNetCenterCrop)

@@ -10,7 +10,7 @@ from mmpretrain.datasets.categories import IMAGENET_CATEGORIES
 from mmpretrain.registry import DATASETS
 
 from ...errors import InputError
-from ...io.pixels.images import IMAGE_SUFFIXES, list_images
+from ...io.folders import IMAGE_SUFFIXES, list_images
 from ..imagenet_classes import CLASS_OF_WNID, IMAGENET_R_CLASSES
 from ..watermark import AddWatermark
 from .base import FolderDataset, read_text, subfolders

@@ -1,10 +1,12 @@
 """From a picture file to upright pixels at their stored depth."""
 
+import base64
+import io
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,12 +17,13 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from PIL.ImageFile import ImageFile
 
 from ...errors import InputError
+from ..text import cause_of, read_json
+from .tiff import SIGNATURES, Tiff
 
 MAX_PIXELS = 160_000_000
 
 # Pillow picks a decoder by content, and some of its rarer ones start other programs.
-_FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "GIF", "PPM")
-_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "GIF", "PPM", "JPEG2000", "AVIF")
 _PLAIN_MODES = {"1", "L", "LA", "P", "RGB", "RGBA", "I", "F", "I;16", "I;16L", "I;16B"}
 _QUARTER_TURNS = {5, 6, 7, 8}
 _warning_filters = threading.Lock()
@@ -28,109 +31,117 @@ _warning_filters = threading.Lock()
 
 @dataclass(frozen=True)
 class Raster:
-    pixels: np.ndarray  # (H, W) or (H, W, 2..4), of any number type
+    pixels: np.ndarray  # (H, W) or (H, W, channels), of any number type
     palette: np.ndarray | None = None  # (256, 4) RGBA, where the pixels are indices
     lossy: bool = False
+    has_alpha: bool = False  # whether the last channel is one
+    no_data: float | None = None
+
+    @property
+    def channels(self) -> int:
+        """Alpha aside."""
+        return 3 if self.palette is not None else np.atleast_3d(self.pixels).shape[2] - self.has_alpha
 
 
 @dataclass(frozen=True)
 class Header:
     width: int  # once upright
     height: int
-    turned: bool  # stored on its side, with an EXIF tag that says so
+    turned: bool = False  # stored on its side, with an EXIF tag that says so
 
 
-def decode(path: str | Path) -> Raster:
-    with _opened(Path(path)) as source:
-        if isinstance(source, tifffile.TiffPage):
-            pixels = source.asarray()
-            if source.axes == "SYX":
-                pixels = np.moveaxis(pixels, 0, -1)
-            return Raster(_upright(pixels, _orientation(source)))
-        if _has_deep_colour(source):
-            return Raster(_decode_deep_colour(Path(path), source))
-        return from_pillow(source, lossy=_is_lossy(Path(path), source))
+def decode(path: str | Path, least_side: int | None = None) -> Raster:
+    """With `least_side` a JPEG comes out smaller, down to that, which is several times as fast."""
+    with _opened(Path(path)) as (file, picture, tiff):
+        no_data = tiff.no_data if tiff else None
+        if isinstance(picture, Tiff):
+            pixels = _upright(picture.pixels(), _orientation(picture))
+            return Raster(pixels, has_alpha=picture.has_alpha, no_data=no_data)
+        if _has_deep_colour(picture):
+            pixels = _decode_deep_colour(file, picture)
+            return Raster(pixels, has_alpha=pixels.shape[2] == 4, no_data=no_data)
+        if least_side:
+            picture.draft(picture.mode, (least_side, least_side))
+        return replace(from_pillow(picture), lossy=_is_lossy(file, picture), no_data=no_data)
 
 
 def read_header(path: str | Path) -> Header:
-    with _opened(Path(path)) as source:
-        width, height = _stored_size(source)
-        turned = _orientation(source) in _QUARTER_TURNS
-        return Header(height, width, True) if turned else Header(width, height, False)
+    with _opened(Path(path)) as (_, picture, tiff):
+        width, height = _stored_size(tiff or picture)
+        turned = _orientation(tiff or picture) in _QUARTER_TURNS
+        return Header(height, width, True) if turned else Header(width, height)
 
 
-def from_pillow(image: Image.Image, lossy: bool = False) -> Raster:
+def from_pillow(image: Image.Image) -> Raster:
     image.load()
-    if image.format != "TIFF":  # Pillow turns those as it loads them.
+    if image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation, 1) != 1:  # It turns TIFFs itself.
         image = ImageOps.exif_transpose(image) or image
     if image.mode not in _PLAIN_MODES:
         image = image.convert("RGBA" if image.mode in ("PA", "RGBa") else "RGB")
     if image.mode != "P":
-        return Raster(np.asarray(image), lossy=lossy)
+        return Raster(np.asarray(image), has_alpha=image.mode in ("LA", "RGBA"))
     swatch = image.crop((0, 0, 256, 1))
     swatch.frombytes(bytes(range(256)))
     return Raster(np.asarray(image), palette=np.asarray(swatch.convert("RGBA"))[0])
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[ImageFile | tifffile.TiffPage]:
+def _opened(path: Path) -> Iterator[tuple[BinaryIO, ImageFile | Tiff, Tiff | None]]:
     """Opens the header alone, and names the file in whatever a decoder raises inside the block."""
     try:
-        with path.open("rb") as file:
-            source = _open_header(file)
-            width, height = _stored_size(source)
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path}: is no file, and holds no images that can be read")
+        with _held_picture(path) if path.suffix.lower() == ".json" else path.open("rb") as file:
+            picture, tiff = _open_header(file)
+            width, height = _stored_size(tiff or picture)
             if width * height > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            yield source
+            yield file, picture, tiff
+    except InputError:
+        raise
     except Image.DecompressionBombError:
         raise InputError(f"{path}: larger than the limit of {MAX_PIXELS:,} pixels") from None
     except UnidentifiedImageError:
-        raise InputError(f"{path}: not a PNG, JPEG, TIFF, BMP, WebP, GIF or PNM image") from None
+        formats = "PNG, JPEG, TIFF, BMP, WebP, GIF, PNM, JPEG 2000 or (from Pillow 11.3) AVIF"
+        raise InputError(f"{path}: not a {formats} image") from None
     except Exception as error:  # On damaged files the decoders raise nearly every built-in type.
-        cause = getattr(error, "strerror", None) or " ".join(str(error).split()) or type(error).__name__
-        raise InputError(f"{path}: can't be read: {cause}") from error
+        raise InputError(f"{path}: can't be read: {cause_of(error)}") from error
 
 
-def _open_header(file: BinaryIO) -> ImageFile | tifffile.TiffPage:
-    """Pillow has the most codecs, but knows neither CVC-ClinicDB's three "grey" samples a pixel nor 64 bits."""
-    is_tiff = file.read(4) in _TIFF_SIGNATURES
+def _held_picture(labelme: Path) -> BinaryIO:
+    content = read_json(labelme)
+    if not isinstance(content, dict) or not content.get("imageData"):
+        raise InputError(f"{labelme}: holds no picture in imageData, and has none beside it")
+    return io.BytesIO(base64.b64decode(content["imageData"]))
+
+
+def _open_header(file: BinaryIO) -> tuple[ImageFile | Tiff, Tiff | None]:
+    """What decodes the file and, for any TIFF, its tags."""
+    is_tiff = file.read(4) in SIGNATURES
+    file.seek(0)
+    tiff = Tiff(tifffile.TiffFile(file).series[0]) if is_tiff else None
+    if tiff and not tiff.suits_pillow:
+        return tiff, tiff
+    Image.init()
     try:
         with _warning_filters, warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about sizes below our limit, and damage that becomes an error anyway
-            image = Image.open(file, formats=_FORMATS)
-        if not (is_tiff and _has_deep_planes(image)):
-            return image
+            return Image.open(file, formats=[name for name in _FORMATS if name in Image.OPEN]), tiff
     except UnidentifiedImageError:
-        if not is_tiff:
+        if tiff is None:
             raise
-    file.seek(0)
-    page = tifffile.TiffFile(file).pages.first
-    if page.axes not in ("YX", "YXS", "SYX") or page.samplesperpixel > 4:
-        raise ValueError(f"a TIFF of shape {page.shape} is neither grey nor RGB")
-    return page
+    return tiff, tiff
 
 
-def _has_deep_planes(tiff: ImageFile) -> bool:
-    """Pillow and OpenCV both scramble 16-bit colour that is stored one plane after another."""
-    tags = tiff.getexif()
-    is_planar = len(tiff.getbands()) > 1 and tags.get(ExifTags.Base.PlanarConfiguration) == 2
-    return is_planar and np.max(tags[ExifTags.Base.BitsPerSample]) > 8
+def _stored_size(picture: ImageFile | Tiff) -> tuple[int, int]:
+    return (picture.length("X"), picture.length("Y")) if isinstance(picture, Tiff) else picture.size
 
 
-def _stored_size(source: ImageFile | tifffile.TiffPage) -> tuple[int, int]:
-    if isinstance(source, tifffile.TiffPage):
-        return source.imagewidth, source.imagelength
-    if source.format == "TIFF":  # Whether `size` is already turned depends on Pillow's version.
-        tags = source.getexif()
-        return tags[ExifTags.Base.ImageWidth], tags[ExifTags.Base.ImageLength]
-    return source.size
-
-
-def _orientation(source: ImageFile | tifffile.TiffPage) -> int:
-    if isinstance(source, tifffile.TiffPage):
-        return int(source.tags.valueof("Orientation", 1))
+def _orientation(picture: ImageFile | Tiff) -> int:
+    if isinstance(picture, Tiff):
+        return int(picture.page.tags.valueof("Orientation", 1))
     # The PNG plugin's own getexif() decodes the whole picture in search of a late tag.
-    return Image.Image.getexif(source).get(ExifTags.Base.Orientation, 1)
+    return Image.Image.getexif(picture).get(ExifTags.Base.Orientation, 1)
 
 
 def _upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
@@ -149,8 +160,9 @@ def _has_deep_colour(image: ImageFile) -> bool:
     return is_colour and any(";16" in str(raw_mode) for *_, raw_mode in image.tile)
 
 
-def _decode_deep_colour(path: Path, image: ImageFile) -> np.ndarray:
-    pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+def _decode_deep_colour(file: BinaryIO, image: ImageFile) -> np.ndarray:
+    file.seek(0)
+    pixels = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_UNCHANGED)
     if pixels is None:
         raise OSError("the file is damaged")
     pixels = pixels[..., [2, 1, 0, 3][: pixels.shape[2]]]
@@ -158,8 +170,8 @@ def _decode_deep_colour(path: Path, image: ImageFile) -> np.ndarray:
     return _upright(pixels, 1 if image.format == "TIFF" else _orientation(image))
 
 
-def _is_lossy(path: Path, image: Image.Image) -> bool:
+def _is_lossy(file: BinaryIO, image: Image.Image) -> bool:
     if image.format == "WEBP":
-        with path.open("rb") as file:
-            return b"VP8L" not in file.read(4096)
-    return image.format in ("JPEG", "MPO") or "jpeg" in str(image.info.get("compression"))
+        file.seek(0)
+        return b"VP8L" not in file.read(4096)
+    return image.format in ("JPEG", "MPO", "AVIF") or "jpeg" in str(image.info.get("compression"))

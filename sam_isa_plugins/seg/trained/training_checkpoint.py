@@ -7,7 +7,7 @@ from ...checkpoints.stored_config import read_stored_setting
 from ...checkpoints.trained_model import TrainedModel
 from ...engine.config import datasets_in
 from ...errors import InputError
-from ...io import MaskClasses
+from ...io import Intensity, MaskClasses
 
 _READING_AND_PACKING = {"ReadImage", "LoadImageFromFile", "ReadMask", "LoadAnnotations", "PackSegInputs"}
 
@@ -19,12 +19,18 @@ def from_training_checkpoint(checkpoint: dict[str, Any], path: Path) -> TrainedM
     )
     if scope != "mmseg" or not model or not (datasets := datasets_in(loader)):
         raise InputError(f"{path} is not from an mmseg config with a test pipeline")
+    dataset_meta = checkpoint["meta"].get("dataset_meta") or {}
     return TrainedModel(
         model=model,
-        preparation=[step for step in datasets[0]["pipeline"] if step.get("type") not in _READING_AND_PACKING],
-        classes=_classes(checkpoint["meta"].get("dataset_meta") or {}, path),
+        preparation=preparation_in(datasets[0]["pipeline"]),
+        classes=_classes(dataset_meta, path),
         state=dict(checkpoint["state_dict"]),
+        intensity=Intensity.from_dict(dataset_meta.get("intensity")),
     )
+
+
+def preparation_in(pipeline: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [step for step in pipeline if step.get("type") not in _READING_AND_PACKING]
 
 
 def _classes(dataset_meta: dict[str, Any], path: Path) -> MaskClasses:

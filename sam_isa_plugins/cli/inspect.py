@@ -1,0 +1,32 @@
+"""Show what finetune would make of a data set, and write manifest.json and a contact sheet."""
+
+import argparse
+from pathlib import Path
+
+from ..errors import InputError
+from ..io import inspect_data
+from ..report.sheet import write_sheet
+from ..report.text import describe_data
+from .data_options import add_data_arguments, data_options, new_folder
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_data_arguments(parser)
+    parser.add_argument("--seed", type=int, default=0, help="chooses the validation split (default: 0)")
+    parser.add_argument("--out", type=Path, help="for manifest.json and sheet.jpg (default: a folder in work_dirs/)")
+
+
+def run(args: argparse.Namespace) -> int:
+    out = args.out or new_folder("inspect")
+    manifest, sheet = out / "manifest.json", out / "sheet.jpg"
+    if (out / "settings.json").exists():
+        raise InputError(f"{out} holds a run of finetune, whose manifest must stay as it is: choose another --out")
+    found = inspect_data(data_options(args), args.seed)
+    print(describe_data(found))
+    out.mkdir(parents=True, exist_ok=True)
+    if manifest.exists():  # It may have been edited.
+        print(f"The earlier manifest is now {manifest.replace(out / 'manifest.previous.json')}")
+    found.manifest.save(manifest)
+    write_sheet(sheet, found)
+    print(f"Contact sheet: {sheet}\nManifest: {manifest}")
+    return 0

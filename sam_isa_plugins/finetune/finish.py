@@ -1,0 +1,88 @@
+"""The last step: writes the adapter file, scores it as `predict` and `score` would, and reports."""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ..checkpoints.adapter_file import write_adapter_file
+from ..engine.progress import progress_bar
+from ..inference.output_folder import OutputFolder
+from ..inference.scoring import Record, score_against_pair, summarise_records
+from ..io import Pair, read_image
+from ..io.atomic import open_atomically
+from ..measures import LOWER_IS_BETTER
+from ..report import Example, write_report
+from ..report.text import data_facts, describe_scores
+from ..seg import Predictor
+from .prepare import Plan
+from .train import Training
+from .work_dir import WorkDir
+
+EXAMPLES = 6
+
+
+def finish(plan: Plan, training: Training, work_dir: WorkDir, say: Callable[[str], Any]) -> dict[str, Any]:
+    write_adapter_file(work_dir.adapter, training.model)
+    predictor = Predictor.around(training.module, training.model)
+    manifest, headline = plan.data.manifest, plan.headline
+    names, pairs = manifest.classes.names, manifest.splits["val"]
+    folder = OutputFolder(work_dir.validation, ((pair.image, pair.image.stem) for pair in pairs), manifest.classes)
+    records = _score(predictor, pairs, "validation", folder)
+    scores = summarise_records(records, names)
+    tests = {name: summarise_records(_score(predictor, test, name), names) for name, test in manifest.tests.items()}
+    metrics = {
+        **scores,
+        "headline": headline,
+        "images": {"origin": plan.data.validation, "count": len(pairs), "files": [str(pair.image) for pair in pairs]},
+        "tests": {
+            name: {**tests[name], "images": {"origin": f"from {test[0].image.parent}", "count": len(test)}}
+            for name, test in manifest.tests.items()
+        },
+    }
+    with open_atomically(work_dir.metrics, "w") as file:
+        json.dump(metrics, file, indent=2)
+
+    examples = [
+        Example(pair.image.name, pair, folder.path("masks", pair.image), score)
+        for pair, record in zip(pairs, records, strict=True)
+        if (score := _score_of_one(record, names, headline)) is not None
+    ]
+    examples.sort(key=lambda example: example.score, reverse=headline not in LOWER_IS_BETTER)
+    count = min(EXAMPLES, (len(examples) + 1) // 2)
+    shares = ", ".join(f"{name} ({share:.1%})" for name, share in zip(names, manifest.shares, strict=True))
+    write_report(
+        work_dir.report,
+        title=work_dir.path.resolve().name,
+        facts={**data_facts(plan.data), "Classes": shares, **plan.facts()},
+        scores={"validation": scores, **tests},
+        curves={
+            "training loss by step": training.curves["loss"],
+            f"validation {headline} by epoch": training.curves[headline],
+        },
+        best=examples[:count],
+        worst=examples[count:][::-1][:count],
+        classes=manifest.classes,
+        intensity=manifest.intensity,
+        ranked_by=headline,
+    )
+    for name, split, of_split in (("validation", "val", scores), *((name, name, row) for name, row in tests.items())):
+        say(f"{name} ({len(manifest.splits[split])} images):\n{describe_scores(of_split, names)}")
+    return metrics
+
+
+def _score(predictor: Predictor, pairs: Sequence[Pair], name: str, folder: OutputFolder | None = None) -> list[Record]:
+    records = []
+    with progress_bar(len(pairs), f"scoring {name}", "image") as bar:
+        for pair in pairs:
+            pixels = read_image(pair.image, predictor.intensity)
+            prediction = predictor.predict_rgb(pixels)
+            if folder is not None:
+                folder.write(pair.image, pixels, prediction)
+            records.append(score_against_pair(prediction, pair, predictor.classes))
+            bar.update()
+    return records
+
+
+def _score_of_one(record: Record, names: Sequence[str], measure: str) -> float | None:
+    is_labelled = any(record["union"]) if len(names) > 2 else bool(record)
+    return summarise_records([record], names)[measure] if is_labelled else None

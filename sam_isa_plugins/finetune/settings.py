@@ -1,0 +1,51 @@
+"""What a user can ask of `finetune`."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any
+
+from ..errors import InputError
+from ..io import DataOptions
+from ..io.manifest import absolute
+
+MAX_SIZE = 4096
+
+
+@dataclass(frozen=True)
+class Settings:
+    """None leaves the choice to the recipe or the machine."""
+
+    data: DataOptions = field(default_factory=DataOptions)
+    task: str | None = None
+    model: str | None = None
+    base: str | None = None
+    size: int | None = None
+    epochs: int | None = None
+    batch_size: int | None = None
+    seed: int | None = None
+
+    def check(self) -> None:
+        if self.size is not None and not 32 <= self.size <= MAX_SIZE:
+            raise InputError(f"--size {self.size}: choose a side from 32 to {MAX_SIZE} pixels")
+        for option, value in (("--epochs", self.epochs), ("--batch-size", self.batch_size)):
+            if value is not None and value < 1:
+                raise InputError(f"{option} {value}: at least 1 is needed")
+        if self.seed is not None and not 0 <= self.seed < 2**31:
+            raise InputError(f"--seed {self.seed}: choose one from 0 to {2**31 - 1}")
+
+    def with_absolute_paths(self) -> "Settings":
+        """So that the config and the adapter file work from any folder."""
+        base = str(absolute(self.base)) if self.base and "://" not in self.base else self.base
+        return replace(self, data=self.data.with_absolute_paths(), base=base)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Flat, as the command line is."""
+        own = asdict(self)
+        return {**own.pop("data"), **own}
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "Settings":
+        if stored.get("folder"):  # A run of format 1 had one.
+            stored = {**stored, "data": [stored["folder"]]}
+        data, own = ({one.name: stored.get(one.name) for one in fields(kind)} for kind in (DataOptions, cls))
+        return cls(**own | {"data": DataOptions(**data)})  # type: ignore[arg-type]

@@ -1,0 +1,56 @@
+"""The second step: builds the model once, and trains it."""
+
+import copy
+import io
+import warnings
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+
+from mmengine.config import Config
+from mmengine.registry import DefaultScope
+from mmengine.runner import set_random_seed
+from mmseg.registry import MODELS
+from torch import nn
+
+from ..checkpoints.trained_model import TrainedModel
+from ..engine import build_runner
+from ..engine.progress import ProgressHook
+from ..engine.runner import resume_from
+from ..seg.trained.training_checkpoint import preparation_in
+from .prepare import Plan
+
+
+@dataclass(frozen=True)
+class Training:
+    module: nn.Module
+    model: TrainedModel
+    curves: dict[str, list[tuple[int, float]]]
+
+
+def build_model(cfg: Config) -> nn.Module:
+    """With the first weights that the runner would give it."""
+    set_random_seed(cfg.randomness.seed)
+    with DefaultScope.overwrite_default_scope("mmseg"), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="mm(seg|engine)")
+        return MODELS.build(copy.deepcopy(cfg.model))
+
+
+def train(plan: Plan, module: nn.Module, folder: Path) -> Training:
+    """Goes on from the last checkpoint in `folder`, if any. The model is the last epoch's: nothing is selected."""
+    cfg = copy.deepcopy(plan.cfg)
+    cfg.work_dir = str(folder)
+    # mmengine's logger keeps the stream that it is made with, so from here on it speaks to its file alone.
+    with redirect_stdout(io.StringIO()), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="mm(seg|engine)")
+        resume_from(cfg)
+        runner = build_runner(cfg, module)
+    progress = ProgressHook([plan.headline])
+    runner.register_hook(progress)
+    runner.train()
+    stored, manifest = plan.cfg.to_dict(), plan.data.manifest
+    state = {key: tensor.detach().cpu() for key, tensor in module.state_dict().items()}
+    preparation = preparation_in(stored["test_dataloader"]["dataset"]["pipeline"])
+    return Training(
+        module, TrainedModel(stored["model"], preparation, manifest.classes, state, manifest.intensity), progress.curves
+    )

@@ -1,0 +1,1 @@
+"""The files of annotation tools, drawn as masks: COCO JSON, YOLO segmentation and LabelMe."""

@@ -1,0 +1,82 @@
+"""Pairs files whose stems are equal once the ending that all files of a kind share is taken off."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from .names import role_of, stem_of
+
+Matches = dict[Path, list[Path]]  # the masks of each image that has any
+
+_ENDING_STARTS = re.compile(r"(?<=.)[\s_.(-]|(?<=\d)[^\W\d]")
+_FIRST_WORD = re.compile(r"[^\W\d_]+[\s_.-]*")
+
+
+def match_by_ending(images: Sequence[Path], masks: Sequence[Path]) -> dict[str, Matches]:
+    """One way of pairing for each ending that the masks have, such as `_1stho` and `_2ndho`. The fullest is first."""
+    image_stems, mask_stems = [stem_of(image) for image in images], [stem_of(mask) for mask in masks]
+    ways: list[tuple[str, Matches]] = []
+    for keys, stems in _variants(image_stems, mask_stems):
+        ways += _ways(dict(zip(images, keys, strict=True)), dict(zip(masks, stems, strict=True))).items()
+    kept: dict[str, Matches] = {}
+    taken: set[Path] = set()
+    for ending, matches in sorted(ways, key=lambda way: -len(way[1])):
+        files = {mask for found in matches.values() for mask in found}
+        if ending not in kept and taken.isdisjoint(files):
+            kept[ending] = matches
+            taken |= files
+    return kept
+
+
+def last_word(stem: str) -> str:
+    return re.split(r"[\s_.-]", stem)[-1]
+
+
+def leading_role(stem: str) -> str | None:
+    word = _FIRST_WORD.match(stem)
+    return role_of(word[0]) if word and word.end() < len(stem) else None
+
+
+def _variants(images: list[str], masks: list[str]) -> Iterator[tuple[list[str], list[str]]]:
+    yield images, masks
+    shared = len(os.path.commonprefix([stem[::-1] for stem in images]))  # noqa: RUF071 (These are no paths.)
+    for start in reversed([found.start() for found in _ENDING_STARTS.finditer(images[0])]):
+        if (length := len(images[0]) - start) <= shared and all(len(stem) > length for stem in images):
+            yield [stem[:-length] for stem in images], masks
+    if len(images) == 1 and images[0].isalpha() and role_of(images[0]) == "images":  # A folder for each image.png
+        yield images, [f"{images[0]}_{stem}" for stem in masks]
+    if all(leading_role(stem) == "masks" for stem in masks):  # mask_007 for 007 or for image_007
+        bare = [_FIRST_WORD.sub("", stem, count=1) for stem in masks]
+        yield images, bare
+        if all(leading_role(stem) == "images" for stem in images):
+            yield [_FIRST_WORD.sub("", stem, count=1) for stem in images], bare
+
+
+def _ways(images: dict[Path, str], masks: dict[Path, str]) -> dict[str, Matches]:
+    by_key = defaultdict(list)
+    for image, key in images.items():
+        by_key[key].append(image)
+    ways: dict[str, Matches] = defaultdict(lambda: defaultdict(list))
+    for mask, stem in masks.items():
+        cut = len(stem)
+        if stem not in by_key:
+            cuts = reversed([found.start() for found in _ENDING_STARTS.finditer(stem)])
+            cut = next((cut for cut in cuts if stem[:cut] in by_key), 0)
+        owners = by_key.get(stem[:cut], [])
+        if len(owners) > 1:  # Stems that differ only in case may still be different pictures.
+            owners = [image for image in owners if mask.stem.startswith(image.stem)] or owners
+        for image in owners:
+            ways[stem[cut:]][image].append(mask)
+    for ending in ("_mask", "-mask"):  # People add it to some of their masks only.
+        if ending in ways and "" in ways:
+            for image, found in ways.pop(ending).items():
+                ways[""][image] += found
+
+    def is_a_kind(ending: str, count: int) -> bool:
+        """And not the rest of a spare mask's longer name."""
+        is_shared = count > max(len(images) / 2, 1) and any(map(str.isalpha, ending))
+        return not ending or is_shared or role_of(ending) == "masks"
+
+    return {ending: dict(matches) for ending, matches in ways.items() if is_a_kind(ending, len(matches))}
