@@ -8,8 +8,8 @@ from .requirements import require
 # By name, because each file imports what it patches, and that may be missing. The order matters.
 _FIXES = {
     "mmengine": ("package_bases", "checkpoint_loading"),
-    "mmseg": ("mmcv_ops",),
-    "mmdet": ("mmcv_ops",),
+    "mmseg": ("mmcv_ops", "blip_import"),
+    "mmdet": ("mmcv_ops", "blip_import"),
     "mmpretrain": ("mmcv_ops", "blip_import"),
 }
 

@@ -1,11 +1,14 @@
 """Beside a current `transformers`, importing mmpretrain's models dies in BLIP. Leave its multimodal models out."""
 
 from importlib import import_module
-
-from mmpretrain.utils import dependency
+from importlib.util import find_spec
 
 
 def apply() -> None:
+    if not find_spec("mmpretrain"):  # mmdet imports its models wherever it is installed, and mmseg imports mmdet's.
+        return
+    from mmpretrain.utils import dependency
+
     if dependency.WITH_MULTIMODAL and not _transformers_serves_blip():
         dependency.WITH_MULTIMODAL = False
 
