@@ -9,8 +9,8 @@ from . import reference
 from .bias import GridBias
 from .operands import Operands
 
-# Of a result's largest entry. A wrong kernel is off by tenths.
-TOLERANCES = {torch.float32: 1e-3, torch.float16: 5e-3, torch.bfloat16: 3e-2}
+# Several times what rounding costs.
+TOLERANCES = {torch.float32: 1e-3, torch.float16: 4e-3, torch.bfloat16: 2e-2}
 # With a mean in v and in the output's gradient, α's gradient is no sum that cancels to nothing.
 _MEAN = 0.25
 
@@ -44,20 +44,21 @@ def trial_call(
 
 
 def error_of(path: Callable[[Operands], Tensor], x: Operands) -> float:
-    """The worst of the output and all gradients, against the reference in float64 on the CPU."""
+    return error_between(over_tensors(path, x), over_tensors(by_reference, x), x.floats())
 
-    def over_tensors(function: Callable[[Operands], Tensor]) -> Callable[..., Tensor]:
-        return lambda *tensors: function(x._replace(**dict(zip(names, tensors, strict=True))))
 
-    names = [name for name, value in x._asdict().items() if isinstance(value, Tensor) and value.is_floating_point()]
-    return error_between(over_tensors(path), over_tensors(by_reference), [getattr(x, name) for name in names])
+def over_tensors(path: Callable[[Operands], Tensor], x: Operands) -> Callable[..., Tensor]:
+    """`path` as a function of tensors that take the places of `x.floats()`."""
+    names = [name for name, tensor in zip(x._fields, x.differentiable(), strict=False) if tensor is not None]
+    return lambda *tensors: path(x._replace(**dict(zip(names, tensors, strict=True))))
 
 
 def error_between(fast: Callable[..., Tensor], plain: Callable[..., Tensor], inputs: list[Tensor]) -> float:
-    """As a share of each result's largest entry. It is NaN where a result is."""
+    """The worst relative error of the output and the gradients, against `plain` in float64 on the CPU."""
     expected = _results(plain, (tensor.cpu().double() for tensor in inputs))
     pairs = zip(_results(fast, inputs), expected, strict=True)
-    return torch.stack([(ours.cpu() - right).abs().max() / right.abs().max() for ours, right in pairs]).max().item()
+    # By norms, as rounding may put a single key on the other side of the ReLU. A NaN stays one.
+    return torch.stack([(ours.cpu() - right).norm() / right.norm() for ours, right in pairs]).max().item()
 
 
 def _results(function: Callable[..., Tensor], inputs: Iterable[Tensor]) -> list[Tensor]:

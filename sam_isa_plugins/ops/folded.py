@@ -2,7 +2,7 @@
 
     q·k/√d + rows[i] + columns[j]  =  [q/√d, rows, columns] · [k, onehot(i), onehot(j)]
 
-The wider products cost little on tensor cores. On a CPU they lose to the slabs.
+The wider products cost little on tensor cores.
 """
 
 import torch
@@ -28,12 +28,17 @@ def folded_attention(x: Operands) -> Tensor:
     terms = [term.clamp_min(HIDDEN) for term in (rows, columns)] + [q.new_zeros(spare)]
     wide_q = torch.cat([q * q.shape[3] ** -0.5, *(term.expand(*q.shape[:3], -1) for term in terms)], -1)
 
-    row, column = (torch.eye(side, device=k.device).to(k.dtype) for side in (height, width))
-    places = torch.cat([row[:, None].expand(-1, width, -1), column.expand(height, -1, -1)], -1).flatten(0, 1)
-    wide_k = torch.cat([k, F.pad(places, (0, spare)).expand(*k.shape[:3], -1)], -1)
+    places = F.pad(one_hot_places(height, width, k), (0, spare))
+    wide_k = torch.cat([k, places.expand(*k.shape[:3], -1)], -1)
 
     v_width, flash_width = v.shape[3], wide_q.shape[3]
     wide_v = F.pad(v, (0, flash_width - v_width if v_width < flash_width <= MAX_FLASH_WIDTH else -v_width % ALIGNMENT))
     with torch.autocast(q.device.type, enabled=False):
         output = F.scaled_dot_product_attention(wide_q, wide_k, wide_v, dropout_p=x.dropout_p, scale=1.0)
     return output[..., :v_width] * ~is_keyless
+
+
+def one_hot_places(height: int, width: int, like: Tensor) -> Tensor:
+    """[onehot(i), onehot(j)] for each key (i, j) of a grid."""
+    row, column = (torch.eye(side, device=like.device).to(like.dtype) for side in (height, width))
+    return torch.cat([row[:, None].expand(-1, width, -1), column.expand(height, -1, -1)], -1).flatten(0, 1)

@@ -7,7 +7,10 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 
+
+@torch.compiler.assume_constant_result
 def has_bfloat16(device: torch.device) -> bool:
     """Whether the device multiplies bfloat16 itself. Elsewhere it is emulated, which is slower than float32."""
     if device.type == "cuda":

@@ -39,7 +39,7 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`F.linear`, through oneDNN where that is faster."""
     if _is_eager(input, weight) and input.is_cpu and input.shape[-1:] == weight.shape[1:]:
         tensors = [input, weight] if bias is None else [input, weight, bias]
-        dtype, *others = (_autocast_dtype(tensor) for tensor in tensors)
+        dtype, *others = (cpu_autocast_dtype(tensor) for tensor in tensors)
         if set(others) == {dtype} and onednn_serves(dtype, input.numel() * len(weight)):
             rows = input.to(dtype).reshape(-1, input.shape[-1])
             output = _Linear.apply(rows, weight.to(dtype), None if bias is None else bias.to(dtype))
@@ -47,7 +47,8 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return F.linear(input, weight, bias)
 
 
-def _autocast_dtype(tensor: Tensor) -> torch.dtype:
+def cpu_autocast_dtype(tensor: Tensor) -> torch.dtype:
+    """The precision in which a CPU tensor would enter a product now."""
     if _NAMES_AUTOCAST_DEVICE:
         enabled, dtype = torch.is_autocast_enabled("cpu"), torch.get_autocast_dtype("cpu")
     else:

@@ -40,6 +40,9 @@ class Operands(NamedTuple):
     def differentiable(self) -> list[Tensor | None]:
         return [self.q, self.k, self.v, self.alpha, self.rows, self.columns]
 
+    def floats(self) -> list[Tensor]:
+        return [tensor for tensor in self.differentiable() if tensor is not None]
+
 
 def gather_operands(
     q: Tensor,

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from . import hardware
+from . import bands, hardware
 from .checks import TOLERANCES, by_reference, error_of, trial_call
 from .folded import folded_attention
 from .fused import fused_attention
@@ -24,8 +24,9 @@ PATHS: dict[str, Callable[[Operands], Tensor]] = {
     "reference": by_reference,
     "pytorch": lambda x: F.scaled_dot_product_attention(x.q, x.k, x.v, dropout_p=x.dropout_p),
     "folded": folded_attention,
-    "triton": partial(fused_attention, use_triton=True),
-    "slabs": partial(fused_attention, use_triton=False),
+    "triton": partial(fused_attention, kernels="triton"),
+    "bands": partial(fused_attention, kernels="bands"),
+    "slabs": partial(fused_attention, kernels="slabs"),
 }
 
 
@@ -41,8 +42,11 @@ def choose_path(x: Operands) -> str:
         return "reference"
     if _pytorch_serves(x):
         return "pytorch"
-    if backend == "auto" and _folding_serves(x):
-        return "folded"
+    if backend == "auto" and _can_fold(x):
+        if x.q.is_cuda:
+            return "folded"
+        if _bands_serve(x):
+            return "bands"
     if backend != "slabs" and _triton_serves(x):
         widths, rule = (x.q.shape[3], x.v.shape[3]), (x.alpha is not None, x.rectify)
         if backend == "triton" or _triton_passes(
@@ -58,24 +62,27 @@ def _pytorch_serves(x: Operands) -> bool:
     return plain and (x.q.is_cuda or (x.dropout_p == 0 and x.q.shape[3] == x.v.shape[3]))
 
 
-def _folding_serves(x: Operands) -> bool:
+def _can_fold(x: Operands) -> bool:
     if x.alpha is not None or x.mask is not None or x.rows is None or x.columns is None:
         return False
-    return _is_on_tensor_cores(x) and x.q.dtype == x.rows.dtype == x.columns.dtype
+    return hardware.multiplies_in_half(x.q, x.k, x.v, x.rows, x.columns)
+
+
+def _bands_serve(x: Operands) -> bool:
+    is_large = x.q.shape[2] * x.k.shape[2] >= bands.MIN_SCORES
+    is_narrow = x.columns is not None and x.columns.shape[3] <= bands.MAX_GRID_WIDTH
+    return x.q.is_cpu and x.dropout_p == 0 and is_large and is_narrow and hardware.IS_X86
 
 
 def _triton_serves(x: Operands) -> bool:
     if os.environ.get("TRITON_INTERPRET") == "1":  # It runs anywhere, and multiplies bfloat16 wrongly.
         runs = x.q.dtype == x.k.dtype == x.v.dtype and x.q.dtype in (torch.float16, torch.float32)
     else:
-        runs = _is_on_tensor_cores(x) and hardware.has_bfloat16(x.q.device)  # Triton too needs Ampere or later.
+        # Like bfloat16, Triton needs Ampere or later.
+        runs = x.q.is_cuda and hardware.multiplies_in_half(x.q, x.k, x.v) and hardware.has_bfloat16(x.q.device)
     dense_bias = x.columns is not None and x.rows is None
     fits = max(x.q.shape[3], x.v.shape[3]) <= MAX_TRITON_WIDTH
     return runs and fits and not (dense_bias or x.mask is not None or x.dropout_p > 0)
-
-
-def _is_on_tensor_cores(x: Operands) -> bool:
-    return x.q.is_cuda and hardware.multiplies_in_half(x.q, x.k, x.v)
 
 
 @torch.compiler.assume_constant_result  # which keeps the check out of a compiled graph

@@ -16,17 +16,16 @@ def onednn_serves(dtype: torch.dtype, work: int) -> bool:
     return dtype == torch.float32 or (dtype == torch.bfloat16 and hardware.has_bfloat16(torch.device("cpu")))
 
 
-def onednn_product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
-    """left·right + bias, of two matrices."""
+def onednn_product(left: Tensor, right: Tensor, bias: Tensor | None = None, function: str = "none") -> Tensor:
+    """function(left·right + bias), of two matrices. It is rounded only once, at the end."""
     # The operator takes its right factor in either order, but needs the rows of the left one dense.
     weight = right.T if right.is_contiguous() else right.T.contiguous()
-    bias = None if bias is None else bias.contiguous()
-    return _onednn_linear(left.contiguous(), weight, bias)
+    return _onednn_linear(left.contiguous(), weight, None if bias is None else bias.contiguous(), function, [], "")
 
 
-def _onednn_linear(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+def _onednn_linear(*arguments: object) -> Tensor:
     """The operator that `torch.compile` uses. No public function reaches oneDNN with float32 matrices."""
-    return torch.ops.mkldnn._linear_pointwise(input, weight, bias, "none", [], "")
+    return torch.ops.mkldnn._linear_pointwise(*arguments)
 
 
 def transposed_product(left: Tensor, right: Tensor) -> Tensor:

@@ -262,7 +262,7 @@ def test_the_operators_tell_the_compiler_their_true_shapes_and_strides():
     bias = GridBias(call["rows"], call["columns"][:1])
     x = gather_operands(call["q"], call["k"], call["v"], torch.ones(3), True, bias, None, 0.0)
     checks = ("test_schema", "test_faketensor")
-    torch.library.opcheck(torch.ops.sam_isa.attention, (False, *x), test_utils=checks)
+    torch.library.opcheck(torch.ops.sam_isa.attention, ("slabs", *x), test_utils=checks)
     for bias_needs_grad in (False, True):
-        arguments = (x.new_output().zero_(), None, None, bias_needs_grad, *x)
+        arguments = ("slabs", x.new_output().zero_(), None, None, bias_needs_grad, *x)
         torch.library.opcheck(torch.ops.sam_isa.attention_backward, arguments, test_utils=checks)

@@ -72,10 +72,7 @@ class SAMAdapterViT(ViT):
             self.neck = _neck(architecture.width)
         self.base = base
         self._load_base(f"SAM's encoder with arch={arch!r}")
-        self.trunk_dtype = getattr(torch, trunk_dtype)
-        for layer in self.blocks.modules():
-            if isinstance(layer, nn.Linear):
-                layer.to(self.trunk_dtype)
+        self.run_trunk_in(getattr(torch, trunk_dtype))
 
         self.out_indices = architecture.block_indices(out_indices)
         self.with_neck = with_neck
@@ -99,6 +96,14 @@ class SAMAdapterViT(ViT):
             outputs = self.run_blocks(self.add_positions(patches, grid), grid, self.out_indices, prompt)
         maps = (to_feature_map(tokens, grid) for tokens in outputs)
         return tuple(self.neck(feature) if self.with_neck else feature for feature in maps)
+
+    def run_trunk_in(self, dtype: torch.dtype) -> None:
+        """From now on the blocks run in `dtype`, and their frozen matrices are rounded to it."""
+        self.trunk_dtype = dtype
+        untrained = self._untrained_parameters()
+        for name, layer in self.blocks.named_modules(prefix="blocks"):
+            if isinstance(layer, nn.Linear) and all(key in untrained for key, _ in layer.named_parameters(name)):
+                layer.to(dtype)
 
     def _trunk_precision(self, device: torch.device) -> AbstractContextManager[Any]:
         return nullcontext() if self.trunk_dtype == torch.float32 else torch.autocast(device.type, self.trunk_dtype)

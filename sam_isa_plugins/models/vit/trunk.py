@@ -15,6 +15,7 @@ from torchvision.ops import StochasticDepth
 
 from ...errors import InputError
 from ...ops import use_fast_products
+from ...ops.linear_layers import cpu_autocast_dtype
 from ..isa.rules import RuleConfig, build_rule
 from .attention import Attention, Grid
 
@@ -96,8 +97,13 @@ class Block(nn.Module):
         self.drop_path = StochasticDepth(drop_path_rate, "row") if drop_path_rate else nn.Identity()
 
     def forward(self, tokens: Tensor, grid: Grid) -> Tensor:
-        tokens = tokens + self.drop_path(self.attn(self.norm1(tokens), grid))
-        return tokens + self.drop_path(self.mlp(self.norm2(tokens)))
+        tokens = tokens + self.drop_path(self.attn(self.norm1(_rounded(tokens)), grid))
+        return tokens + self.drop_path(self.mlp(self.norm2(_rounded(tokens))))
+
+
+def _rounded(tokens: Tensor) -> Tensor:
+    """Autocast would round them after the norm. Doing it before halves what the norm writes, and what it keeps."""
+    return tokens.to(torch.bfloat16) if tokens.is_cpu and cpu_autocast_dtype(tokens) == torch.bfloat16 else tokens
 
 
 class ViT(BaseModule):
