@@ -1,4 +1,8 @@
 PYTHON ?= python3
+# Another build of PyTorch than pip's default: cpu, cu126 (drivers from 525, and cards before Turing), rocm7.2 and so on.
+TORCH_BUILD ?=
+# Or the address of an index, such as a mirror, whose build to take.
+TORCH_INDEX ?=
 # Which tests the other stacks run. `make test-classic TESTS=` runs them all.
 TESTS ?= -m cross_section
 
@@ -12,6 +16,14 @@ MEND_OPENCV = $(1)/bin/python -c 'import cv2' 2>/dev/null || { \
 	$(1)/bin/pip uninstall --yes opencv-python && \
 	$(1)/bin/pip install --no-deps --force-reinstall "opencv-python-headless==$$version"; }
 
+TORCH_SOURCE = $(if $(TORCH_INDEX),--index '$(TORCH_INDEX)',$(if $(TORCH_BUILD),--torch-backend '$(TORCH_BUILD)'))
+# uv knows where each build is published. pip then finds the pinned versions there, and keeps them.
+INSTALL_TORCH = .venv/bin/pip install uv && .venv/bin/uv pip install --python .venv $(TORCH_SOURCE) \
+	--constraint constraints.txt --reinstall-package torch --reinstall-package torchvision torch torchvision
+
+ifneq ($(TORCH_SOURCE),)
+.PHONY: .venv/installed
+endif
 .PHONY: install demo test test-quick lint install-classic install-onedl test-classic test-onedl
 
 install: .venv/installed
@@ -37,6 +49,7 @@ lint: install
 
 .venv/installed: setup.cfg constraints.txt
 	$(PYTHON) -m venv .venv
+	$(if $(TORCH_SOURCE),$(INSTALL_TORCH))
 	.venv/bin/pip install --no-compile --constraint constraints.txt --editable '.[all,test,lint]'
 	$(call MEND_OPENCV,.venv)
 	touch $@

@@ -12,6 +12,8 @@ from statistics import fmean
 from mmengine.config import Config
 
 from sam_isa_plugins.engine import build_runner, load_config
+from sam_isa_plugins.engine.machine import Machine
+from sam_isa_plugins.engine.machine_config import set_precision
 from sam_isa_plugins.finetune import Settings
 from sam_isa_plugins.finetune.prepare import prepare
 from sam_isa_plugins.finetune.work_dir import WorkDir
@@ -33,19 +35,20 @@ def link_fold(data: Path, fold: int, folder: Path) -> None:
 
 def use_papers_recipe(cfg: Config) -> None:
     paper = load_config("sam-adapter_vit-b_4xb2-120e_kvasir-1024x1024")
-    for key in ("arch", "base", "with_cp", "trunk_dtype"):
+    for key in ("arch", "base", "with_cp"):
         if key in cfg.model.backbone:
             paper.model.backbone[key] = cfg.model.backbone[key]
     cfg.model.backbone, cfg.param_scheduler = paper.model.backbone, paper.param_scheduler
-    precision = {key: cfg.optim_wrapper[key] for key in ("type", "dtype") if key in cfg.optim_wrapper}
-    cfg.optim_wrapper = {**paper.optim_wrapper, **precision}
+    cfg.optim_wrapper = paper.optim_wrapper
 
 
 def train_and_score(args: argparse.Namespace, recipe: str, fold: int, folder: Path) -> dict[str, float]:
     link_fold(args.data, fold, folder / "data")
     work_dir = WorkDir(folder)
     plan = prepare(
-        Settings(DataOptions([str(folder / "data")]), size=args.size, epochs=args.epochs, seed=fold), work_dir
+        Settings(DataOptions([str(folder / "data")]), size=args.size, epochs=args.epochs, seed=fold),
+        work_dir,
+        Machine.choose(),
     )
     plan.data.manifest.save(work_dir.manifest)
     cfg = plan.cfg
@@ -53,7 +56,8 @@ def train_and_score(args: argparse.Namespace, recipe: str, fold: int, folder: Pa
         use_papers_recipe(cfg)
     cfg.work_dir = str(folder)
     cfg.train_cfg.val_begin, cfg.default_hooks.checkpoint = args.epochs + 1, None
-    runner = build_runner(cfg)
+    set_precision(cfg, plan.machine)
+    runner = build_runner(cfg, machine=plan.machine)
     runner.train()
     return runner.test()
 

@@ -7,7 +7,6 @@ is one. It needs Linux. The exit status is 1 if a target is missed.
 import argparse
 import multiprocessing
 import os
-import platform
 import re
 import sys
 import time
@@ -20,9 +19,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 import torch
-from speed_workloads import Classifier, InhibitedAttention, MatrixProduct, SamAdapter, Workload
+from speed_workloads import (
+    STOCK_BACKBONES,
+    Classifier,
+    InhibitedAttention,
+    InhibitedBackbone,
+    MatrixProduct,
+    SamAdapter,
+    Workload,
+)
 
+from sam_isa_plugins.engine.machine import Machine
 from sam_isa_plugins.models.encoders.sam import ARCHITECTURES
+from sam_isa_plugins.ops import hardware
 from sam_isa_plugins.ops.paths import BACKEND_VARIABLE, BACKENDS
 
 GB = 1e9
@@ -46,10 +55,12 @@ FIGURES: dict[str, Callable[[Measurement, Measurement], float]] = {
 
 class Target(NamedTuple):
     figure: str
-    bound: float
+    bound: float | None = None
 
     def judge(self, ours: Measurement, peer: Measurement) -> tuple[str, bool]:
         value = FIGURES[self.figure](ours, peer)
+        if self.bound is None:
+            return f"{value:.2f}{self.figure}", True
         sign, met = ("≥", value >= self.bound) if self.figure == "× as fast" else ("≤", value <= self.bound)
         return f"{value:.2f}{self.figure} (target {sign} {self.bound:g}{'' if met else ', **missed**'})", met
 
@@ -67,22 +78,35 @@ class Case:
 
 
 def cpu_cases() -> dict[str, Case]:
-    inference, training = SamAdapter(train=False), SamAdapter()
+    cases = _model_cases(bf16=False, inference_speed=3, classifier_time=0.8)
+    if hardware.has_bfloat16(torch.device("cpu")):
+        cases |= _model_cases(bf16=True, inference_speed=2.8, classifier_time=1.1)
+    for name in STOCK_BACKBONES:
+        ours, work = InhibitedBackbone(name=name), f"inhibited {name} 512, training step, batch 2"
+        cases[name.lower()] = _versus(work, ours, "stock", Target("× the time", 1.15))
+        alike = replace(ours, peer=True, same_products=True)
+        cases[f"{name.lower()}-alike"] = Case(work, ours, "stock on our products", alike, (Target("× the time"),))
     huge = SamAdapter(architecture=ARCHITECTURES["huge"], with_cp=True)
+    work = "ViT-H 1024, training step, `with_cp`"
+    cases["sam-huge-memory"] = Case(work, huge, "", None, (Target(" GB", 6),), long=True)
+    return cases | _attention_cases(bf16=False)
+
+
+def _model_cases(bf16: bool, inference_speed: float, classifier_time: float) -> dict[str, Case]:
+    ending, precision = ("-bf16", "bf16") if bf16 else ("", "float32")
+    sam = f"SAM-Adapter ViT-B 1024, {precision}"
+    training = Target("× as fast", 2.2), Target(" of the peak", 0.45)
     return {
-        "sam-inference": _versus("SAM-Adapter ViT-B 1024, inference", inference, "baseline", Target("× as fast", 1.8)),
-        "sam-training": _versus(
-            "SAM-Adapter ViT-B 1024, training step",
-            training,
-            "baseline",
-            Target("× as fast", 1.5),
-            Target(" of the peak", 0.45),
+        f"sam-inference{ending}": _versus(
+            f"{sam}, inference", SamAdapter(train=False, bf16=bf16), "baseline", Target("× as fast", inference_speed)
         ),
-        "sam-huge-memory": Case("ViT-H 1024, training step, `with_cp`", huge, "", None, (Target(" GB", 6),), long=True),
-        "isa-vit": _versus(
-            "ISA-ViT-S/16, training step, batch 16", Classifier(batch=16), "timm", Target("× the time", 1.1)
+        f"sam-training{ending}": _versus(f"{sam}, training step", SamAdapter(bf16=bf16), "baseline", *training),
+        f"isa-vit{ending}": _versus(
+            f"ISA-ViT-S/16, {precision}, training step, batch 16",
+            Classifier(batch=16, bf16=bf16),
+            "timm",
+            Target("× the time", classifier_time),
         ),
-        **_attention_cases(bf16=False),
     }
 
 
@@ -153,20 +177,18 @@ def _peak(device: torch.device) -> float:
     if device.type == "cuda":
         return torch.cuda.max_memory_allocated()
     # Not `ru_maxrss`, which starts at the parent's peak.
-    return 1024 * int(_proc_entry("self/status", "VmHWM").removesuffix("kB"))
-
-
-def _proc_entry(file: str, name: str) -> str:
-    found = re.search(rf"^{name}\s*:\s*(.*)", Path("/proc", file).read_text(), re.MULTILINE)
-    return found[1] if found else ""
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
 def matrix_product_rate(device: torch.device, bf16: bool) -> float:
-    product = MatrixProduct(side=8192 if device.type == "cuda" else 2048, bf16=bf16)
-    measurement = measure(product, device, 8)
-    if measurement is None:
+    """The best that any library reaches here, in FLOP/s."""
+    products = [MatrixProduct(side=8192 if device.type == "cuda" else 1024, bf16=bf16)]
+    if device.type == "cpu" and hardware.IS_X86 and torch.backends.mkldnn.is_available():
+        products.append(replace(products[0], packed=True))
+    measurements = [measure(product, device, 16) for product in products]
+    if None in measurements:
         raise SystemExit("the process that measures the matrix-product rate died")
-    return product.flops() / measurement.seconds
+    return products[0].flops() / min(measurement.seconds for measurement in measurements)
 
 
 def table_row(case: Case, device: torch.device, steps: int) -> tuple[str, bool]:
@@ -177,30 +199,28 @@ def table_row(case: Case, device: torch.device, steps: int) -> tuple[str, bool]:
     def cell(workload: Workload, measurement: Measurement | None) -> str:
         if measurement is None:
             return "out of memory"
-        share = workload.flops() / measurement.seconds / matrix_product_rate(device, workload.bf16)
+        flops = workload.flops()
+        share = f"{flops / measurement.seconds / matrix_product_rate(device, workload.bf16):.0%}, " if flops else ""
         added = f" (+{measurement.growth / GB:.2f})" if isinstance(workload, InhibitedAttention) else ""
-        return f"{measurement.seconds:.3g} s, {share:.0%}, {measurement.peak / GB:.2f} GB{added}"
+        return f"{measurement.seconds:.3g} s, {share}{measurement.peak / GB:.2f} GB{added}"
 
     peer_cell = f"{case.peer_name}: {cell(case.peer, peer)}" if case.peer else ""
     cells = [case.work, cell(case.ours, ours), peer_cell, "; ".join(text for text, _ in verdicts)]
     return f"| {' | '.join(cells)} |", all(met for _, met in verdicts)
 
 
-def describe(device: torch.device) -> str:
-    if device.type == "cuda":
-        hardware = torch.cuda.get_device_name()
-    else:
-        hardware = f"{_proc_entry('cpuinfo', 'model name') or platform.machine()}, {torch.get_num_threads()} threads"
-    rates = f"{matrix_product_rate(device, False) / 1e9:,.0f} GFLOP/s in float32"
-    if device.type == "cuda":
-        rates += f", {matrix_product_rate(device, True) / 1e9:,.0f} in bf16"
+def describe(machine: Machine) -> str:
+    name = f"{hardware.processor_name()} {machine.device_name}" if machine.device.type == "cpu" else machine.device_name
+    rates = f"{matrix_product_rate(machine.device, False) / 1e9:,.0f} GFLOP/s in float32"
+    if hardware.has_bfloat16(machine.device):
+        rates += f", {matrix_product_rate(machine.device, True) / 1e9:,.0f} in bf16"
     backend = os.environ.get(BACKEND_VARIABLE, BACKENDS[0])
-    return f"{hardware}; torch {torch.__version__}; attention: {backend}; matrix products: {rates}."
+    return f"{name}; torch {torch.__version__}; attention: {backend}; best matrix products: {rates}."
 
 
 def main() -> int:
-    on_gpu = torch.cuda.is_available()
-    device, cases = (torch.device("cuda"), gpu_cases()) if on_gpu else (torch.device("cpu"), cpu_cases())
+    on_gpu = Machine.choose().device.type == "cuda"
+    machine, cases = (Machine.choose("cuda"), gpu_cases()) if on_gpu else (Machine.choose("cpu"), cpu_cases())
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(cases)}; by default all")
     parser.add_argument("--steps", type=int, default=10 if on_gpu else 4, help="the fastest of this many counts")
@@ -210,11 +230,11 @@ def main() -> int:
     if args.steps < 1:
         parser.error("--steps must be at least 1")
 
-    print(describe(device), end="\n\n")
-    print("| work | ours: time, share of that rate, peak | peer | result |\n|---|---|---|---|", flush=True)
+    print(describe(machine), end="\n\n")
+    print("| work | ours: time, share of the best rate, peak | peer | result |\n|---|---|---|---|", flush=True)
     all_met = True
     for name in args.cases or cases:
-        row, met = table_row(cases[name], device, args.steps)
+        row, met = table_row(cases[name], machine.device, args.steps)
         print(row, flush=True)
         all_met &= met
     return 0 if all_met else 1

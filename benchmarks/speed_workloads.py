@@ -6,18 +6,21 @@ from functools import partial
 
 import timm
 import torch
+from mmengine.logging import MMLogger
+from mmengine.registry import MODELS
 from segment_anything.modeling import ImageEncoderViT
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from sam_isa_plugins.models import ISAViT, SAMAdapterViT
+from sam_isa_plugins import compat
+from sam_isa_plugins.models import ISAViT, SAMAdapterViT, inhibited
 from sam_isa_plugins.models.decoders.sam import PromptFreeDecoder
 from sam_isa_plugins.models.encoders import isa_vit
 from sam_isa_plugins.models.encoders import sam as sam_adapter_vit
 from sam_isa_plugins.models.encoders.sam_weights import RANDOM
 from sam_isa_plugins.models.tuning.adapter import Adapter
 from sam_isa_plugins.models.vit.trunk import NORM_EPS, Architecture
-from sam_isa_plugins.ops import inhibited_attention
+from sam_isa_plugins.ops import inhibited_attention, use_fast_products
 
 Step = Callable[[], object]
 
@@ -30,9 +33,9 @@ class Workload:
     def prepare(self, device: torch.device) -> Step:
         raise NotImplementedError
 
-    def flops(self) -> float:
+    def flops(self) -> float | None:
         """Of the matrix products that the result needs: recomputation and padded queries don't count."""
-        raise NotImplementedError
+        return None
 
     def _autocast(self, device: torch.device) -> torch.autocast:
         return torch.autocast(device.type, torch.bfloat16, enabled=self.bf16)
@@ -83,6 +86,10 @@ class SamAdapter(Workload):
     def prepare(self, device: torch.device) -> Step:
         encoder, decoder = self.encoder(), PromptFreeDecoder(1, RANDOM)
         model = nn.ModuleList([encoder, decoder]).to(device).train(self.train)
+        if self.peer:  # Its adapter and decoder are ours, but must not run on our products.
+            for layer in model.modules():
+                if isinstance(layer, nn.Linear):
+                    layer.__class__ = nn.Linear
         images = torch.randn(self.batch, 3, self.size, self.size, device=device)
         masks = (images[:, :1] > 0).float()
 
@@ -95,9 +102,9 @@ class SamAdapter(Workload):
         return _training_step(model, lambda: F.binary_cross_entropy_with_logits(logits(), masks))
 
     def flops(self) -> float:
-        linear, attention = _block_flops(self.architecture, (self.size // self.architecture.patch_size) ** 2)
+        layers, attention = _block_flops(self.architecture, (self.size // self.architecture.patch_size) ** 2)
         # Frozen layers need the gradient of their input only; attention needs those of both factors.
-        return self.batch * (2 * linear + 3 * attention if self.train else linear + attention)
+        return self.batch * (2 * layers + 3 * attention if self.train else layers + attention)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,6 +134,39 @@ class Classifier(Workload):
         return 3 * self.batch * sum(_block_flops(self.architecture, 197))
 
 
+STOCK_BACKBONES = {
+    "Swin-T": {"type": "mmseg.SwinTransformer"},
+    "MiT-B0": {
+        "type": "mmseg.MixVisionTransformer",
+        "embed_dims": 32,
+        "num_layers": [2] * 4,
+        "num_heads": [1, 2, 5, 8],
+    },
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class InhibitedBackbone(Workload):
+    """A training step of one of mmseg's backbones. The peer is the stock one, on our products if `same_products`."""
+
+    name: str
+    size: int = 512
+    batch: int = 2
+    same_products: bool = False
+
+    def prepare(self, device: torch.device) -> Step:
+        compat.apply("mmseg")
+        MMLogger.get_instance("speed", log_level="WARNING")
+        backbone = MODELS.build(STOCK_BACKBONES[self.name])
+        if not self.peer:
+            inhibited(backbone)
+        elif self.same_products:
+            use_fast_products(backbone)
+        images = torch.randn(self.batch, 3, self.size, self.size, device=device)
+        loss = self._autocast(device)(lambda: sum((stage - 1).square().mean() for stage in backbone(images)))
+        return _training_step(backbone.to(device), loss)
+
+
 @dataclass(frozen=True, kw_only=True)
 class InhibitedAttention(Workload):
     """Forward and backward, for one image with ViT-S's heads. The peer is the plain formula."""
@@ -148,15 +188,19 @@ class InhibitedAttention(Workload):
 
 @dataclass(frozen=True, kw_only=True)
 class MatrixProduct(Workload):
-    """The yardstick: large products into memory that is already there."""
+    """The yardstick: products that fit the cache on a CPU, and large ones on a GPU."""
 
     side: int
-    count: int = 8
+    count: int = 16
+    packed: bool = False  # oneDNN with one factor laid out for it beforehand, which is its best case
 
     def prepare(self, device: torch.device) -> Step:
         dtype = torch.bfloat16 if self.bf16 else torch.float32
-        left, right, result = torch.randn(3, self.side, self.side, device=device, dtype=dtype)
-        return lambda: [torch.mm(left, right, out=result) for _ in range(self.count)]
+        left, right = torch.randn(2, self.side, self.side, device=device, dtype=dtype)
+        if not self.packed:
+            return lambda: [F.linear(left, right).shape for _ in range(self.count)]
+        right, multiply = torch.ops.mkldnn._reorder_linear_weight(right, self.side), torch.ops.mkldnn._linear_pointwise
+        return lambda: [multiply(left, right, None, "none", [], "").shape for _ in range(self.count)]
 
     def flops(self) -> float:
         return 2 * self.side**3 * self.count
@@ -182,6 +226,6 @@ def _training_step(model: nn.Module, loss: Callable[[], Tensor]) -> Step:
 
 def _block_flops(architecture: Architecture, tokens: int) -> tuple[float, float]:
     """Of one image's forward pass through all blocks: the linear layers', and attention's."""
-    linear = architecture.depth * 2 * tokens * (4 + 2 * architecture.mlp_ratio) * architecture.width**2
+    layers = architecture.depth * 2 * tokens * (4 + 2 * architecture.mlp_ratio) * architecture.width**2
     keys = sum(architecture.window_of(index) ** 2 or tokens for index in range(architecture.depth))
-    return linear, 4 * tokens * keys * architecture.width
+    return layers, 4 * tokens * keys * architecture.width

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -8,10 +9,20 @@ from hypothesis import settings
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
 
+# A container may see a card that it wasn't given, for which every command would stop.
+if not shutil.which("nvidia-smi"):
+    os.environ.setdefault("CUDA_VISIBLE_DEVICES", "")
+
 # What `make test-quick` runs: a part of each layer, with few subprocesses and nothing from the hub.
 QUICK = [
     *("test_layers.py", "docs/test_links.py", "stored", "checkpoints", "io", "measures", "report", "inference"),
-    *("ops/test_attention.py", "models/test_isa_vit.py", "models/test_inhibited.py", "models/test_attention_maps.py"),
+    *(
+        "ops/test_attention.py",
+        "ops/test_linear.py",
+        "models/test_isa_vit.py",
+        "models/test_inhibited.py",
+        "models/test_attention_maps.py",
+    ),
     *("engine/test_overrides.py", "engine/test_progress.py", "engine/test_resuming.py", "engine/test_weight_decay.py"),
     *("seg/test_dataset.py", "seg/test_losses.py", "seg/test_metric.py", "seg/test_standard_tools.py"),
     *("cls/test_datasets.py", "cls/test_metrics.py", "det/test_aodo.py", "cli/test_predict.py", "cli/test_score.py"),

@@ -10,10 +10,12 @@ from mmengine.logging import MMLogger
 
 from ..engine import load_config
 from ..engine.attention_views import Viewer
+from ..engine.machine_config import machine_for
 from ..engine.model_loading import trained_model
 from ..errors import InputError
 from ..io.inputs import DistinctNames, find_inputs
 from ..report.attention_figures import attention_figure, score_histogram
+from .machine_options import add_machine_arguments
 
 FIGURE, HISTOGRAM = "_attention.png", "histogram.png"
 
@@ -25,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, help="for STEM_attention.png and histogram.png")
     parser.add_argument("--score-thr", type=float, default=0.3, help="the least score of a drawn detection")
     parser.add_argument("--cfg-options", nargs="+", action=DictAction, metavar="KEY=VALUE", help="override settings")
+    add_machine_arguments(parser, precision=None)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -32,7 +35,8 @@ def run(args: argparse.Namespace) -> int:
     images = find_inputs(args.images, lambda path: path.is_relative_to(out) and path.name.endswith((FIGURE, HISTOGRAM)))
     MMLogger.get_instance("attention", log_level="WARNING")
     cfg = load_config(args.config, args.cfg_options)
-    viewer = Viewer(cfg, trained_model(cfg, args.checkpoint), args.score_thr)
+    machine = machine_for(cfg, args.device, args.precision)
+    viewer = Viewer(cfg, trained_model(cfg, args.checkpoint, machine), args.score_thr)
     names = DistinctNames()
     counts: dict[str, Counter[int]] = defaultdict(Counter)
     status = 0

@@ -6,6 +6,7 @@ import os
 from mmengine.config import Config, DictAction
 
 from ..engine import load_config
+from .machine_options import add_machine_arguments
 
 
 def add_config_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,6 +19,7 @@ def add_config_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="KEY=VALUE",
         help="override settings, such as data_root=/datasets or train_dataloader.batch_size=4",
     )
+    add_machine_arguments(parser, precision=None)
     parser.add_argument("--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none")
     parser.add_argument("--local_rank", "--local-rank", type=int, default=0, help=argparse.SUPPRESS)
 

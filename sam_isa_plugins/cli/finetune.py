@@ -4,8 +4,10 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
+from ..engine.machine import Machine
 from ..errors import InputError
 from .data_options import add_data_arguments, data_options, new_folder
+from .machine_options import add_machine_arguments
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--batch-size", type=int, help="default: 2")
     parser.add_argument("--seed", type=int, help="default: 0")
     parser.add_argument("--resume", action="store_true", help="continue the run in --work-dir")
+    add_machine_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -31,7 +34,9 @@ def run(args: argparse.Namespace) -> int:
 
     if args.resume and not args.work_dir:
         raise InputError("--resume needs the --work-dir of the run to continue")
+    machine = Machine.choose(args.device, args.precision)
     work_dir = args.work_dir or new_folder("finetune")
-    finetune(replace(Settings.from_dict(vars(args)), data=data_options(args)), work_dir, resume=args.resume)
+    settings = replace(Settings.from_dict(vars(args)), data=data_options(args))
+    finetune(settings, work_dir, machine=machine, resume=args.resume)
     print(f"Report: {work_dir / 'report.html'}\nModel: {work_dir / 'adapter.safetensors'}")
     return 0

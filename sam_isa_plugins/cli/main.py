@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -20,6 +21,12 @@ COMMANDS = {
     "test": "test an mm config",
     "attention": "draw a model's attention over images",
     "robustness": "run the robustness benchmarks",
+    "doctor": "show the stack and the device, and check the fast paths on it",
+}
+_WITH_LESS_MEMORY = {
+    "finetune": "Go on with --resume, its --work-dir and a smaller --batch-size, or start anew at a smaller --size",
+    "train": "Go on with --resume and --amp, or with --cfg-options train_dataloader.batch_size=N for a smaller N",
+    **dict.fromkeys(("test", "robustness"), "Add --cfg-options test_dataloader.batch_size=N for a smaller N"),
 }
 
 
@@ -45,6 +52,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(name, error, status=2)
     except (DivergedError, OSError) as error:
         return _fail(name, error, status=1)
+    except RuntimeError as error:
+        # By its text: CUDA, cuBLAS and mps each raise another type, and `score` runs without torch.
+        if not re.search("out of memory|ALLOC_FAILED|can't allocate memory", str(error)):
+            raise
+        advice = _WITH_LESS_MEMORY.get(name, "Free some, or try another --device or --precision")
+        return _fail(name, MemoryError(f"the device ran out of memory. {advice}"), status=1)
     except KeyboardInterrupt:
         return 130
 

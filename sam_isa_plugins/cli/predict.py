@@ -3,15 +3,18 @@
 import argparse
 import errno
 import sys
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
 from ..engine.progress import progress_bar
 from ..errors import InputError
 from ..inference.output_folder import OutputFolder, is_prediction
+from ..inference.overlap import overlapped
 from ..io import read_image
 from ..io.inputs import find_inputs
 from ..io.text import cause_of
+from .machine_options import add_machine_arguments
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("inputs", nargs="+", type=Path, metavar="input", help="images, or folders of them")
     parser.add_argument("--out", required=True, type=Path, help="the folder for masks/, maps/ and overlays/")
     parser.add_argument("--base", help="SAM's weights, if no longer where the model says")
-    parser.add_argument("--device", help="such as cpu or cuda:1 (default: the GPU, where there is one)")
+    add_machine_arguments(parser)
     parser.add_argument(
         "--import",
         dest="modules",
@@ -37,14 +40,14 @@ def run(args: argparse.Namespace) -> int:
     for module in args.modules:
         import_module(module)
     images = find_inputs(args.inputs, lambda path: is_prediction(path, args.out))
-    predictor = Predictor(args.model, base=args.base, device=args.device)
+    predictor = Predictor(args.model, base=args.base, device=args.device, precision=args.precision)
     folder = OutputFolder(args.out, images.items(), predictor.classes)
     failures = 0
+    steps = partial(read_image, intensity=predictor.intensity), predictor.predict_rgb, folder.write
     with progress_bar(len(images), "predicting", "image") as bar:
-        for image, wish in images.items():
+        for image, written in overlapped(images, *steps, depth=predictor.machine.images_in_flight):
             try:
-                pixels = read_image(image, predictor.intensity)
-                folder.write(image, pixels, predictor.predict_rgb(pixels))
+                written.result()
             except Exception as error:  # Whatever is the matter with one image, the others are done.
                 if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
                     raise
@@ -52,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
                 bar.write(f"Skipped {error}" if is_named else f"Skipped {image}: {cause_of(error)}", file=sys.stderr)
                 failures += 1
             else:
-                if folder.names[image] != wish:
+                if folder.names[image] != images[image]:
                     bar.write(f"{image} is written as {folder.names[image]}, because another image has its stem")
             bar.update()
     print(f"Predicted {len(images) - failures} of {len(images)} images into {args.out}")

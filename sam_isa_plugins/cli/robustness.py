@@ -4,12 +4,15 @@ import argparse
 import json
 from pathlib import Path
 
+from mmengine.config import Config
 from mmengine.dist import is_main_process
 from mmengine.logging import MMLogger
 
 from ..cls.robustness.evaluation import Progress, evaluate_plan, load_runs
 from ..cls.robustness.plan import BENCHMARKS, make_plan, option_of
 from ..cls.robustness.table import format_table, make_table, read_baseline
+from ..engine.machine import Machine
+from ..engine.machine_config import machine_for
 from ..engine.processes import join_process_group
 from ..engine.runner import work_dir_of
 from ..errors import InputError
@@ -36,6 +39,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     cfg = config_from(args)
+    machine = machine_for(cfg, args.device, args.precision)
+    with machine.in_use():
+        return _run_on(machine, cfg, args)
+
+
+def _run_on(machine: Machine, cfg: Config, args: argparse.Namespace) -> int:
     classes = (cfg.get("model", {}).get("head") or {}).get("num_classes")
     if cfg.get("default_scope") != "mmpretrain" or classes is None:
         raise InputError(f"{args.config} is not the config of an mmpretrain classifier")
@@ -47,9 +56,9 @@ def run(args: argparse.Namespace) -> int:
     plan = make_plan(vars(args), imagenet_model=classes == 1000, waterbirds_model=waterbirds_model)
     runs = {}
     if any(part.benchmark != "waterbirds" for part in plan.parts):
-        runs["imagenet"] = load_runs(cfg, args.checkpoints, num_classes=1000)
+        runs["imagenet"] = load_runs(cfg, args.checkpoints, machine, num_classes=1000)
     if "waterbirds" not in plan.skipped:
-        runs["waterbirds"] = load_runs(cfg, args.waterbirds_checkpoints or args.checkpoints, num_classes=2)
+        runs["waterbirds"] = load_runs(cfg, args.waterbirds_checkpoints or args.checkpoints, machine, num_classes=2)
 
     folder = work_dir_of(cfg)
     folder.mkdir(parents=True, exist_ok=True)

@@ -8,6 +8,7 @@ from mmengine.dist import is_main_process
 
 from ..engine import evaluate
 from ..engine.evaluation_options import dump_predictions, enable_tta, enable_visualisation
+from ..engine.machine_config import machine_for
 from .config_options import add_config_arguments, config_from
 
 
@@ -27,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     cfg = config_from(args)
+    machine = machine_for(cfg, args.device, args.precision)
     if args.checkpoint:
         cfg.load_from = args.checkpoint
     if args.tta:
@@ -36,7 +38,8 @@ def run(args: argparse.Namespace) -> int:
     wants_scores = args.out is not None and args.out.suffix.lower() == ".json"
     if args.out and not wants_scores:
         dump_predictions(cfg, args.out)
-    scores = evaluate(cfg)
+    with machine.in_use():
+        scores = evaluate(cfg, machine)
     if wants_scores and is_main_process():
         mmengine.dump(scores, args.out, file_format="json", indent=2)
     return 0

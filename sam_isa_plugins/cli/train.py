@@ -4,7 +4,8 @@ import argparse
 
 from ..checkpoints.strict_loading import strict_checkpoint_loading
 from ..engine import build_runner
-from ..engine.runner import enable_mixed_precision, resume_from
+from ..engine.machine_config import enable_mixed_precision, machine_for
+from ..engine.runner import resume_from
 from ..errors import InputError
 from .config_options import add_config_arguments, config_from
 
@@ -18,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="CHECKPOINT",
         help="continue from a checkpoint, by default the latest in the work directory",
     )
-    parser.add_argument("--amp", action="store_true", help="train in mixed precision")
+    parser.add_argument("--amp", action="store_true", help="train in mixed precision, and validate as configured")
     parser.add_argument("--auto-scale-lr", action="store_true", help="scale the learning rate with the batch size")
     parser.add_argument("--no-validate", action="store_true", help="don't validate during training")
 
@@ -26,8 +27,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 @strict_checkpoint_loading()  # Ours does this itself, but a config may name another kind of runner.
 def run(args: argparse.Namespace) -> int:
     cfg = config_from(args)
+    if args.amp and args.precision == "float32":
+        raise InputError("--amp and --precision float32 contradict each other")
+    machine = machine_for(cfg, args.device, args.precision)
     if args.amp:
-        enable_mixed_precision(cfg)
+        enable_mixed_precision(cfg, machine)
     if args.auto_scale_lr:
         if "base_batch_size" not in (cfg.get("auto_scale_lr") or {}):
             raise InputError(f"{args.config} has no auto_scale_lr.base_batch_size, which --auto-scale-lr needs")
@@ -36,5 +40,6 @@ def run(args: argparse.Namespace) -> int:
         cfg.val_cfg = cfg.val_dataloader = cfg.val_evaluator = None
     if args.resume:
         resume_from(cfg, None if args.resume == "auto" else args.resume)
-    build_runner(cfg).train()
+    with machine.in_use():
+        build_runner(cfg, machine=machine).train()
     return 0

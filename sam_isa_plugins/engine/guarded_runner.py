@@ -84,7 +84,11 @@ class GuardedRunner(Runner):
 
     @strict_checkpoint_loading()
     def load_checkpoint(self, *args: Any, **kwargs: Any) -> Any:
-        return super().load_checkpoint(*args, **kwargs)
+        checkpoint = super().load_checkpoint(*args, **kwargs)
+        # A run in bfloat16 stores an empty state of the loss scaler, which one in float16 would refuse.
+        if checkpoint.get("optimizer", {}).get("loss_scaler") == {}:
+            del checkpoint["optimizer"]["loss_scaler"]
+        return checkpoint
 
     def load_or_resume(self) -> None:
         is_training = isinstance(self._train_loop, BaseLoop) and not isinstance(self.optim_wrapper, dict)

@@ -4,7 +4,6 @@ import copy
 from typing import Any
 
 from mmengine.config import Config
-from mmengine.device import get_device
 from mmengine.model import revert_sync_batchnorm
 from mmengine.registry import MODELS, init_default_scope
 
@@ -12,11 +11,12 @@ from ..checkpoints.sources import read_weights
 from ..checkpoints.strict_loading import strict_checkpoint_loading
 from ..errors import InputError
 from .config import datasets_in
+from .machine import Machine
 from .runner import require_weights
 
 
 @strict_checkpoint_loading()
-def trained_model(cfg: Config, checkpoint: str | None = None) -> Any:
+def trained_model(cfg: Config, checkpoint: str | None = None, machine: Machine | None = None) -> Any:
     """From `checkpoint`, the config's `load_from`, or else its pretrained weights; on the device, ready to predict."""
     checkpoint = checkpoint or cfg.get("load_from")
     require_weights(cfg, checkpoint)
@@ -29,7 +29,7 @@ def trained_model(cfg: Config, checkpoint: str | None = None) -> Any:
         _load(model, checkpoint, cfg.filename)
     else:
         model.init_weights()
-    model = revert_sync_batchnorm(model).to(get_device())
+    model = (machine or Machine.choose(precision="float32")).place(revert_sync_batchnorm(model))
     model.eval()
     return model
 

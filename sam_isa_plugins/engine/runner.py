@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import torch
 from mmengine.config import Config
 from mmengine.model import is_model_wrapper
 from mmengine.registry import RUNNERS
@@ -14,11 +13,15 @@ from ..checkpoints.strict_loading import strict_checkpoint_loading
 from ..errors import InputError
 from .checkpoint_hook import with_safe_checkpoints
 from .guarded_runner import GuardedRunner, with_guards
+from .machine import Machine
 from .mixing import class_named, mixed_with
 
 
-def build_runner(cfg: Config, model: nn.Module | None = None) -> Runner:
-    """`model`, if given, is `cfg.model` built already. Seeding its first weights is then up to the caller."""
+def build_runner(cfg: Config, model: nn.Module | None = None, machine: Machine | None = None) -> Runner:
+    """`model`, if given, is `cfg.model` built already. Seeding its first weights is then up to the caller.
+
+    With `machine`, the backbone runs in its precision. Build and run the runner within `machine.in_use()`.
+    """
     cfg.work_dir = str(work_dir_of(cfg))
     named = cfg.get("runner_type", Runner)
     runner_type = mixed_with(class_named(named, RUNNERS, cfg.get("default_scope")), GuardedRunner)
@@ -30,7 +33,10 @@ def build_runner(cfg: Config, model: nn.Module | None = None) -> Runner:
         )
     if model is not None:
         runner_type = type(runner_type.__name__, (runner_type,), {"build_model": lambda *_: model})
-    return runner_type.from_cfg(cfg)
+    runner = runner_type.from_cfg(cfg)
+    if machine is not None and isinstance(runner.model, nn.Module):  # FlexibleRunner builds its model later.
+        machine.place(runner.model)
+    return runner
 
 
 def work_dir_of(cfg: Config) -> Path:
@@ -48,29 +54,12 @@ def resume_from(cfg: Config, checkpoint: str | None = None) -> None:
         cfg.load_from = checkpoint
 
 
-def enable_mixed_precision(cfg: Config) -> None:
-    """bfloat16, which can't overflow, unless the config names a dtype or a GPU is better served by float16."""
-    wrapper = cfg.optim_wrapper.get("type", "OptimWrapper")
-    if wrapper not in ("OptimWrapper", "AmpOptimWrapper"):
-        raise InputError(f"--amp can't replace the config's optimiser wrapper, {wrapper}")
-    cfg.optim_wrapper.type = "AmpOptimWrapper"
-    # mmdet's own detectors hold box coordinates in the features' dtype, and bfloat16 would round them by pixels.
-    rounds_boxes = cfg.get("default_scope") == "mmdet" and cfg.model.type != "ISADINO"
-    needs_float16 = has_gpu_before_ampere() or (rounds_boxes and torch.cuda.is_available())
-    cfg.optim_wrapper.setdefault("dtype", "float16" if needs_float16 else "bfloat16")
-
-
-def has_gpu_before_ampere() -> bool:
-    """Those only emulate bfloat16."""
-    return torch.cuda.is_available() and torch.cuda.get_device_capability() < (8, 0)
-
-
 @strict_checkpoint_loading()
-def evaluate(cfg: Config) -> dict[str, Any]:
+def evaluate(cfg: Config, machine: Machine | None = None) -> dict[str, Any]:
     """Tests `cfg.load_from` or, without one, the pretrained weights that the config names for the whole model."""
     require_weights(cfg, cfg.get("load_from"))
     cfg.resume = False
-    runner = build_runner(cfg)
+    runner = build_runner(cfg, machine=machine)
     if not cfg.get("load_from"):
         (runner.model.module if is_model_wrapper(runner.model) else runner.model).init_weights()
     return runner.test()

@@ -4,9 +4,13 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from ..checkpoints.adapter_file import write_adapter_file
 from ..engine.progress import progress_bar
 from ..inference.output_folder import OutputFolder
+from ..inference.overlap import overlapped
+from ..inference.prediction import Prediction
 from ..inference.scoring import Record, score_against_pair, summarise_records
 from ..io import Pair, read_image
 from ..io.atomic import open_atomically
@@ -23,7 +27,7 @@ EXAMPLES = 6
 
 def finish(plan: Plan, training: Training, work_dir: WorkDir, say: Callable[[str], Any]) -> dict[str, Any]:
     write_adapter_file(work_dir.adapter, training.model)
-    predictor = Predictor.around(training.module, training.model)
+    predictor = Predictor.around(training.module, training.model, plan.machine)
     manifest, headline = plan.data.manifest, plan.headline
     names, pairs = manifest.classes.names, manifest.splits["val"]
     folder = OutputFolder(work_dir.validation, ((pair.image, pair.image.stem) for pair in pairs), manifest.classes)
@@ -71,14 +75,16 @@ def finish(plan: Plan, training: Training, work_dir: WorkDir, say: Callable[[str
 
 
 def _score(predictor: Predictor, pairs: Sequence[Pair], name: str, folder: OutputFolder | None = None) -> list[Record]:
+    def write_and_score(pair: Pair, pixels: np.ndarray, prediction: Prediction) -> Record:
+        if folder is not None:
+            folder.write(pair.image, pixels, prediction)
+        return score_against_pair(prediction, pair, predictor.classes)
+
     records = []
+    steps = lambda pair: read_image(pair.image, predictor.intensity), predictor.predict_rgb, write_and_score
     with progress_bar(len(pairs), f"scoring {name}", "image") as bar:
-        for pair in pairs:
-            pixels = read_image(pair.image, predictor.intensity)
-            prediction = predictor.predict_rgb(pixels)
-            if folder is not None:
-                folder.write(pair.image, pixels, prediction)
-            records.append(score_against_pair(prediction, pair, predictor.classes))
+        for _, record in overlapped(pairs, *steps, depth=predictor.machine.images_in_flight):
+            records.append(record.result())
             bar.update()
     return records
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from mmengine.config import Config
 
 from ..engine import load_config
+from ..engine.machine import Machine
 from ..errors import InputError
 from ..io import DataOptions, Inspection, MaskClasses, inspect_data
-from .machine import describe_machine
+from .machine import fit_to_machine
 from .recipe import headline_measure, make_config, with_defaults
 from .settings import Settings
 from .work_dir import WorkDir
@@ -19,20 +20,21 @@ class Plan:
     data: Inspection
     cfg: Config
     headline: str
+    machine: Machine
 
     def facts(self) -> dict[str, str]:
         settings = self.settings
         return {
             "Model": f"SAM {settings.model} at {settings.size}×{settings.size}, from {settings.base}",
             "Schedule": f"{settings.epochs} epochs, batch {settings.batch_size}, seed {settings.seed}",
-            "Machine": describe_machine(self.cfg),
+            "Machine": f"{self.machine}{', activation checkpointing' if self.cfg.model.backbone.with_cp else ''}",
         }
 
 
-def prepare(settings: Settings, work_dir: WorkDir, continuing: bool = False) -> Plan:
+def prepare(settings: Settings, work_dir: WorkDir, machine: Machine, continuing: bool = False) -> Plan:
     """A continued run takes its data from its manifest, so that images added since change nothing."""
     settings.check()
-    settings = with_defaults(settings)
+    settings = with_defaults(settings, machine)
     has_manifest = continuing and work_dir.manifest.is_file()
     data = inspect_data(DataOptions([str(work_dir.manifest)]) if has_manifest else settings.data, settings.seed or 0)
     if has_manifest:
@@ -40,7 +42,8 @@ def prepare(settings: Settings, work_dir: WorkDir, continuing: bool = False) -> 
     elif continuing and work_dir.config.is_file():
         _require_classes_of_config(data.manifest.classes, work_dir)
     cfg = make_config(settings, data.manifest, work_dir.manifest)
-    return Plan(settings, data, cfg, headline_measure(settings, data.manifest.classes))
+    fit_to_machine(cfg, machine)
+    return Plan(settings, data, cfg, headline_measure(settings, data.manifest.classes), machine)
 
 
 def _require_classes_of_config(classes: MaskClasses, work_dir: WorkDir) -> None:

@@ -8,10 +8,11 @@ from mmengine.config import Config
 
 from ..engine import load_config
 from ..engine.config import nested_dicts
+from ..engine.machine import Machine
 from ..io import Intensity, Manifest, MaskClasses
 from ..io.atomic import open_atomically
 from ..io.manifest import absolute
-from .machine import default_size, fit_to_machine
+from .machine import default_size
 from .settings import Settings
 
 RECIPE = "sam-adapter_vit-b_1xb2-10e_own-data-1024x1024"
@@ -21,14 +22,14 @@ WARM_UP_SHARE = 0.1
 MAX_WARM_UP_STEPS = 500
 
 
-def with_defaults(settings: Settings) -> Settings:
+def with_defaults(settings: Settings, machine: Machine) -> Settings:
     recipe = load_config(RECIPE)
     model = settings.model or "vit-b"
     return replace(
         settings,
         model=model,
         base=settings.base or f"hf://facebook/sam-vit-{ARCH_OF_MODEL[model]}",
-        size=settings.size or default_size(),
+        size=settings.size or default_size(machine),
         epochs=settings.epochs or recipe.train_cfg.max_epochs,
         batch_size=settings.batch_size or recipe.train_dataloader.batch_size,
         seed=settings.seed or 0,
@@ -73,7 +74,6 @@ def make_config(settings: Settings, manifest: Manifest, manifest_file: Path) -> 
     steps = cfg.train_cfg.max_epochs * math.ceil(len(manifest.splits["train"]) / cfg.train_dataloader.batch_size)
     # mmengine's linear schedule divides by its length less one.
     cfg.param_scheduler[0].end = max(min(round(WARM_UP_SHARE * steps), MAX_WARM_UP_STEPS), 2)
-    fit_to_machine(cfg)
     return cfg
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from ..engine.machine import Machine
 from ..report.sheet import write_sheet
 from ..report.text import describe_data
 from .finish import finish
@@ -15,17 +16,23 @@ from .work_dir import WorkDir
 
 
 def finetune(
-    settings: Settings, folder: Path, *, resume: bool = False, say: Callable[[str], Any] = print
+    settings: Settings,
+    folder: Path,
+    *,
+    machine: Machine | None = None,
+    resume: bool = False,
+    say: Callable[[str], Any] = print,
 ) -> dict[str, Any]:
     """Returns what it writes to `metrics.json`."""
     settings = settings.with_absolute_paths()
-    with WorkDir(folder) as work_dir:
+    machine = machine or Machine.choose()
+    with machine.in_use(), WorkDir(folder) as work_dir:
         if continuing := resume and work_dir.settings.is_file():
             work_dir.lock()
             settings = work_dir.continued(settings)
         else:
             work_dir.require_empty(settings)
-        plan = prepare(settings, work_dir, continuing)
+        plan = prepare(settings, work_dir, machine, continuing)
         say(describe_data(plan.data))
         for name, fact in {**plan.facts(), "Work directory": folder}.items():
             say(f"{name}: {fact}")

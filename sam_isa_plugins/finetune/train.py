@@ -15,6 +15,7 @@ from torch import nn
 
 from ..checkpoints.trained_model import TrainedModel
 from ..engine import build_runner
+from ..engine.machine_config import set_precision
 from ..engine.progress import ProgressHook
 from ..engine.runner import resume_from
 from ..seg.trained.training_checkpoint import preparation_in
@@ -40,15 +41,19 @@ def train(plan: Plan, module: nn.Module, folder: Path) -> Training:
     """Goes on from the last checkpoint in `folder`, if any. The model is the last epoch's: nothing is selected."""
     cfg = copy.deepcopy(plan.cfg)
     cfg.work_dir = str(folder)
+    set_precision(cfg, plan.machine)
     # mmengine's logger keeps the stream that it is made with, so from here on it speaks to its file alone.
     with redirect_stdout(io.StringIO()), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="mm(seg|engine)")
         resume_from(cfg)
-        runner = build_runner(cfg, module)
+        runner = build_runner(cfg, module, plan.machine)
     progress = ProgressHook([plan.headline])
     runner.register_hook(progress)
-    runner.train()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "`torch.cuda.amp.GradScaler")  # mmengine's own use of it
+        runner.train()
     stored, manifest = plan.cfg.to_dict(), plan.data.manifest
+    stored["model"]["backbone"].pop("with_cp", None)  # It suited this machine, and is no part of the model.
     state = {key: tensor.detach().cpu() for key, tensor in module.state_dict().items()}
     preparation = preparation_in(stored["test_dataloader"]["dataset"]["pipeline"])
     return Training(

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -60,8 +61,9 @@ class WorkDir:
             json.dump({**settings.to_dict(), "data_digest": _digest(manifest)}, file, indent=2)
 
     def continued(self, given: Settings) -> Settings:
-        """The stored settings, which those given must not contradict."""
+        """The stored settings, which those given must not contradict. Only the batch may change, to fit the memory."""
         stored = Settings.from_dict(read_json(self.settings))
+        stored = replace(stored, batch_size=stored.batch_size if given.batch_size is None else given.batch_size)
         for name, value in given.to_dict().items():
             if value is not None and value != (started := stored.to_dict()[name]):
                 raise InputError(

@@ -16,6 +16,7 @@ from torch import nn
 from ..checkpoints.sources import Source
 from ..checkpoints.trained_model import TrainedModel
 from ..engine.config import nested_dicts
+from ..engine.machine import Machine
 from ..engine.registered_types import only_registered_types
 from ..errors import InputError
 from ..inference.prediction import Prediction
@@ -35,11 +36,14 @@ class Predictor:
         model: an adapter file, a training checkpoint, or a checkpoint of the SAM-Adapter authors' code.
         base: where SAM's weights are, if no longer where `model` says.
         device: by default the GPU, where there is one.
+        precision: of the backbone: "float32", "bfloat16" or "float16". By default the fastest that the device has.
     """
 
-    def __init__(self, model: Source, *, base: Source | None = None, device: str | None = None) -> None:
+    def __init__(
+        self, model: Source, *, base: Source | None = None, device: str | None = None, precision: str = "auto"
+    ) -> None:
+        machine = Machine.choose(device, precision)
         trained = read_trained_model(model)
-        self.device = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
         if unknown := [step.get("type") for step in trained.preparation if step.get("type") not in _PREPARATION_STEPS]:
             raise InputError(f"{model}: its test pipeline has {unknown[0]!r}. Use mmseg's init_model, with its config")
         config = self._for_prediction(trained.model, base)
@@ -49,14 +53,13 @@ class Predictor:
             module.load_state_dict(trained.state)
         except (InputError, RuntimeError) as error:
             raise InputError(f"{model}: {' '.join(str(error).split())}") from None
-        self._adopt(module.to(self.device), trained, os.fspath(model))
+        self._adopt(machine.place(module), trained, machine, os.fspath(model))
 
     @classmethod
-    def around(cls, module: nn.Module, trained: TrainedModel) -> "Predictor":
-        """For a model that is in memory already, with `trained`'s weights."""
+    def around(cls, module: nn.Module, trained: TrainedModel, machine: Machine) -> "Predictor":
+        """For a model that is on `machine` already, with `trained`'s weights."""
         predictor = cls.__new__(cls)
-        predictor.device = next(module.parameters()).device
-        predictor._adopt(module, trained, "the model")
+        predictor._adopt(module, trained, machine, "the model")
         return predictor
 
     def __call__(self, image: Source | np.ndarray | Image.Image) -> Prediction:
@@ -71,8 +74,8 @@ class Predictor:
         (sample,) = self.model.test_step({key: [value] for key, value in packed.items()})
         return prediction_of(sample.seg_logits.data)
 
-    def _adopt(self, module: Any, trained: TrainedModel, source: str) -> None:
-        self.model = module.eval()
+    def _adopt(self, module: Any, trained: TrainedModel, machine: Machine, source: str) -> None:
+        self.model, self.machine, self.device = module.eval(), machine, machine.device
         self.classes, self.intensity = trained.classes, trained.intensity
         steps = [*trained.preparation, {"type": "PackSegInputs"}]
         with DefaultScope.overwrite_default_scope("mmseg"), only_registered_types({"steps": steps}, source):
@@ -88,6 +91,5 @@ class Predictor:
                 part["base"] = RANDOM
             if part.get("type") == "SAMAdapterViT":
                 part["base"] = base or part.get("base")
-                if self.device.type == "cpu":  # Most CPUs only emulate half precision.
-                    part["trunk_dtype"] = "float32"
+                part.pop("trunk_dtype", None)  # It was the precision of the machine that trained it.
         return config

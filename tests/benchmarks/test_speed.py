@@ -11,6 +11,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from sam_isa_plugins.models import SAMAdapterViT
 from sam_isa_plugins.models.vit.trunk import Architecture
 from sam_isa_plugins.ops import inhibited_attention
+from support.machines import as_on_a_processor, paths_taken
 from support.sam import TINY_ARCH
 
 pytest.importorskip("timm")
@@ -90,21 +91,42 @@ def test_a_process_of_its_own_shows_the_peak_of_its_work(speed, workloads):
     assert 3 * scores < measurement.growth < measurement.peak
 
 
-def test_the_table_and_the_exit_status_show_a_miss(speed, workloads, monkeypatch, capsys):
+def test_the_baseline_runs_on_none_of_our_products(workloads):
+    workload = workloads.SamAdapter(architecture=Architecture(**TINY_ARCH), size=32, train=False)
+    for peer in (False, True):
+        with as_on_a_processor(onednn=True) as products:
+            replace(workload, peer=peer).prepare(CPU)()
+        assert products.called != peer
+
+
+@pytest.mark.parametrize("name", ["Swin-T", "MiT-B0"])
+def test_only_our_side_of_a_stock_backbone_is_inhibited(workloads, name):
+    for peer in (False, True):
+        with paths_taken() as taken:
+            workloads.InhibitedBackbone(name=name, size=32, batch=1, peer=peer).prepare(CPU)()
+        assert len(taken) == (0 if peer else {"Swin-T": 12, "MiT-B0": 8}[name])
+
+
+@pytest.mark.parametrize(
+    ("case", "seconds", "peak", "status"),
+    [
+        ("sam-training", 9.9, 4.4e9, 0),
+        ("sam-training", 10.1, 4.4e9, 1),
+        ("sam-training", 9.9, 4.6e9, 1),
+        ("sam-training", None, None, 1),
+        ("isa-vit", 17.5, 20e9, 0),
+        ("isa-vit", 17.7, 1e9, 1),
+    ],
+)
+def test_the_exit_status_says_whether_every_target_is_met(speed, monkeypatch, case, seconds, peak, status):
+    """The peer takes 22 s and 10 GB, so each row lies just inside or outside one bound."""
+
     def measure(workload, device, steps):
-        if isinstance(workload, workloads.MatrixProduct):
-            return speed.Measurement(workload.flops() / 200e9, 0, 0)
-        if getattr(workload, "with_cp", False):
-            return None
-        return speed.Measurement(20, 8e9, 7e9) if workload.peer else speed.Measurement(10, 4e9, 3e9)
+        if workload.peer or hasattr(workload, "side"):
+            return speed.Measurement(22, 10e9, 0)
+        return seconds and speed.Measurement(seconds, peak, 0)
 
     monkeypatch.setattr(speed, "measure", measure)
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    for cases, status in [(["sam-inference"], 0), (["sam-training"], 1), (["sam-huge-memory"], 1)]:
-        monkeypatch.setattr("sys.argv", ["speed.py", *cases])
-        assert speed.main() == status
-    printed = capsys.readouterr().out
-    assert "matrix products: 200 GFLOP/s" in printed
-    assert "| 10 s, 46%, 4.00 GB | baseline: 20 s, 23%, 8.00 GB | 2.00× as fast (target ≥ 1.8) |" in printed
-    assert "0.50 of the peak (target ≤ 0.45, **missed**)" in printed
-    assert "| out of memory |  | no result |" in printed
+    monkeypatch.setattr(speed.Machine, "choose", lambda *_: speed.Machine(CPU, torch.float32))
+    monkeypatch.setattr("sys.argv", ["speed.py", case])
+    assert speed.main() == status

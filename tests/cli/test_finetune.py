@@ -5,6 +5,7 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 from torch.testing import assert_close
 
@@ -14,6 +15,7 @@ from sam_isa_plugins.models import SAMAdapterViT
 from sam_isa_plugins.models.encoders.sam import ARCHITECTURES
 from sam_isa_plugins.models.vit.trunk import Architecture
 from sam_isa_plugins.seg import Predictor
+from sam_isa_plugins.seg.trained import read_trained_model
 from support.annotations import write_coco_set
 from support.pictures import save, save_tiff
 from support.sam import COLOURS, TINY_ARCH, write_shapes
@@ -67,7 +69,7 @@ def test_predict_then_score_gives_the_figures_of_the_run(finished, tmp_path):
 
 def test_the_written_config_trains_the_same_model_elsewhere(finished, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert sam_isa("train", finished / "run/config.py") == 0
+    assert sam_isa("train", finished / "run/config.py", "--precision", "auto") == 0
     again = weights_in(tmp_path / "work_dirs/config/epoch_2.pth")
     assert_close(again, weights_in(finished / "run/training/epoch_2.pth"))
 
@@ -116,6 +118,32 @@ def test_an_interrupted_run_resumes_to_the_same_model_whatever_was_added(
     assert sam_isa("finetune", "--work-dir", run, "--resume") == 0
     assert re.findall(r"^(.+): Sm [\d.]+$", capsys.readouterr().out, re.MULTILINE) == ["epoch 1", "epoch 2"]
     assert_close(weights_in(run / "training/epoch_2.pth"), weights_in(finished / "run/training/epoch_2.pth"))
+
+
+@pytest.mark.cross_section
+def test_a_run_that_ran_out_of_memory_goes_on_with_another_batch_and_precision(finetune, tmp_path, monkeypatch, capsys):
+    forward, steps, is_full = SAMAdapterViT.forward, [], True
+
+    def noting(model, images):
+        if model.training:
+            if is_full and len(steps) == 3:
+                raise torch.cuda.OutOfMemoryError("CUDA out of memory. Tried to allocate 2 GiB.\nSee the documentation")
+            steps.append((len(images), model.blocks[0].mlp.fc1.weight.dtype))
+        return forward(model, images)
+
+    monkeypatch.setattr(SAMAdapterViT, "forward", noting)
+    data, run = write_shapes(tmp_path / "set", 7), tmp_path / "run"
+    assert finetune(data, "--work-dir", run, "--epochs", 2, "--device", "cpu", "--precision", "bfloat16") == 1
+    assert re.search(r"ran out of memory.*--resume.*smaller --batch-size.*\n\Z", capsys.readouterr().err)
+    is_full = False
+    assert sam_isa("finetune", "--work-dir", run, "--resume", "--batch-size", 1, "--precision", "float32") == 0
+    assert steps == [(2, torch.bfloat16)] * 3 + [(1, torch.float32)] * 6
+
+
+def test_the_results_store_nothing_of_the_machine(finished):
+    stored = repr(read_trained_model(finished / "run/adapter.safetensors").model)
+    assert "SAMAdapterViT" in stored and not re.search("float16|with_cp", stored)
+    assert not re.search("float16|Amp", (finished / "run/config.py").read_text())
 
 
 def test_a_folder_serves_one_run_at_a_time(finetune, finished, tmp_path, monkeypatch, capsys):

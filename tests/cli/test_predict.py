@@ -20,6 +20,21 @@ def adapter(tiny_run, tmp_path_factory):
     return path
 
 
+@pytest.mark.cross_section
+def test_the_precision_is_chosen_at_each_start_whatever_the_model_stores(adapter, tiny_run, tmp_path):
+    """A file of format 1 that was trained on a GPU holds that GPU's `trunk_dtype`."""
+    trained, image = read_trained_model(adapter), tiny_run.data / "images/000.png"
+    trained.model["backbone"]["trunk_dtype"] = "float16"
+    write_adapter_file(tmp_path / "gpu.safetensors", trained)
+    maps = {}
+    for precision in ("float32", "bfloat16"):
+        options = "--out", tmp_path / precision, "--device", "cpu", "--precision", precision
+        assert sam_isa("predict", tmp_path / "gpu.safetensors", image, *options) == 0
+        maps[precision] = np.array(Image.open(tmp_path / precision / "maps/000.png"), int)
+        np.testing.assert_array_equal(maps[precision], Predictor(adapter, device="cpu", precision=precision)(image).map)
+    assert 0 < np.abs(maps["float32"] - maps["bfloat16"]).max() < 8
+
+
 def test_a_path_an_array_and_a_pil_image_give_one_prediction(adapter, tiny_run):
     path = tiny_run.data / "images/000.png"
     expected, predictor = Predictor(tiny_run.checkpoint)(path), Predictor(adapter)

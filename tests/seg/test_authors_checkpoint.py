@@ -21,7 +21,7 @@ def test_it_gives_the_logits_of_their_code(real_data, hub, tmp_path):
     assert len(stored) == 329
     torch.save(stored, tmp_path / "model_epoch_best.pth")
 
-    predictor = Predictor(tmp_path / "model_epoch_best.pth", device="cpu")
+    predictor = Predictor(tmp_path / "model_epoch_best.pth", device="cpu", precision="float32")
     image = read_image(real_data / "kvasir/val/images/cju0sxqiclckk08551ycbwhno.jpg")[..., ::-1].copy()
     packed = predictor.prepare({"img": image, "ori_shape": (1024, 1024)})
     with torch.no_grad():

@@ -37,7 +37,7 @@ def test_every_route_has_the_base_under_the_trained_weights(tiny_run, tiny_base,
         init_model(tiny_run.config, tiny_run.checkpoint, device="cpu"),
         runner(load_from=tiny_run.checkpoint, **frozen).train(),
         runner(load_from=tiny_run.checkpoint, resume=True).train(),
-        Predictor(tiny_run.checkpoint).model,
+        Predictor(tiny_run.checkpoint, precision="float32").model,
     ]
     base, trained = torch.load(tiny_base), weights_in(tiny_run.checkpoint)
     assert not [key for key in trained if ".blocks." in key or ".neck." in key]
@@ -77,7 +77,10 @@ def predictions_of(tiny_run, folder, *options):
 def test_mmsegs_metric_and_inference_agree_with_the_masks(tiny_run):
     from mmseg.apis import inference_model, init_model
 
-    model, predictor = init_model(tiny_run.config, tiny_run.checkpoint, device="cpu"), Predictor(tiny_run.checkpoint)
+    model, predictor = (
+        init_model(tiny_run.config, tiny_run.checkpoint, device="cpu"),
+        Predictor(tiny_run.checkpoint, precision="float32"),
+    )
     dataset = load_config(tiny_run.config).test_dataloader.dataset
     from mmseg.registry import DATASETS
 
@@ -95,7 +98,7 @@ def test_mmsegs_inferencer_takes_files_and_arrays(tiny_run):
 
     forget_runners()
     inferencer, path = MMSegInferencer(tiny_run.config, tiny_run.checkpoint), tiny_run.data / "images/000.png"
-    expected = Predictor(tiny_run.checkpoint)(path).labels
+    expected = Predictor(tiny_run.checkpoint, precision="float32")(path).labels
     assert 0 < expected.mean() < 1
     for image in (str(path), np.array(Image.open(path))[..., ::-1]):
         np.testing.assert_array_equal(inferencer(image)["predictions"], expected)
@@ -114,11 +117,11 @@ def test_a_stock_runner_knows_the_direction_of_our_measures(tiny_run, tmp_path):
 def test_tta_scores_the_mean_probability(tiny_run, tmp_path, merging):
     options = ["--work-dir", tmp_path, "--out", tmp_path / "maps", "--tta", *merging]
     assert sam_isa("test", tiny_run.config, tiny_run.checkpoint, *options) == 0
-    predictor, maps = Predictor(tiny_run.checkpoint), sorted((tmp_path / "maps").iterdir())
+    predictor, maps = Predictor(tiny_run.checkpoint, precision="float32"), sorted((tmp_path / "maps").iterdir())
     assert len(maps) == 7
     for path in maps:
         image = Image.open(tiny_run.data / "images" / path.name)
-        plain, mirrored = predictor(image).probability / 1, predictor(ImageOps.mirror(image)).probability[:, ::-1] / 1
+        plain, mirrored = predictor(image).map / 1, predictor(ImageOps.mirror(image)).map[:, ::-1] / 1
         assert np.abs(plain - mirrored).max() > 10
         np.testing.assert_allclose(np.array(Image.open(path)), (plain + mirrored) / 2, atol=1.5)
 

@@ -26,7 +26,9 @@ def test_a_stored_run_predicts_the_same_and_resumes(version, tmp_path, monkeypat
     image = write_shapes(Path("data/Kvasir-SEG"), 15) / "images/000.png"
 
     for model in ("adapter.safetensors", "epoch_1.pth"):
-        np.testing.assert_allclose(Predictor(model)(image).map / 1, np.load("map-of-000.npy"), atol=1)
+        np.testing.assert_allclose(
+            Predictor(model, precision="float32")(image).map / 1, np.load("map-of-000.npy"), atol=1
+        )
     assert sam_isa("train", "config.py", "--resume", "epoch_1.pth", "--cfg-options", "train_cfg.max_epochs=2") == 0
     assert [path.name for path in Path("work_dirs/config").glob("*.pth")] == ["epoch_2.pth"]
     assert weights_in("work_dirs/config/epoch_2.pth").keys() == weights_in("epoch_1.pth").keys()

@@ -38,7 +38,7 @@ class OutcomeMetric(BaseMetric):
 
     def process(self, data_batch: Any, data_samples: Sequence[dict]) -> None:
         for sample in data_samples:
-            scores, label = sample["pred_score"].double().cpu(), int(sample["gt_label"])
+            scores, label = sample["pred_score"].cpu().double(), int(sample["gt_label"])
             self._check(sample, len(scores), label)
             self.results.append(self.outcome(scores, label, sample.get("group")))
 

@@ -16,6 +16,7 @@ from mmengine.runner import Runner
 from mmpretrain.registry import DATASETS
 from tqdm import tqdm
 
+from ...engine.machine import Machine
 from ...engine.model_loading import evaluated_dataset, trained_model
 from ...engine.processes import gather_through_process_group
 from ...errors import InputError
@@ -25,16 +26,18 @@ from .plan import Part, Plan
 
 @dataclass(frozen=True)
 class Run:
-    """One trained model. `identity` changes with anything in the config or the weights that changes its output."""
+    """One trained model. `identity` changes with the precision, and with whatever in the config or weights matters."""
 
     name: str
     model: Any
     identity: str
 
     @classmethod
-    def load(cls, cfg: Config, checkpoint: str | None) -> "Run":
-        model = trained_model(cfg, checkpoint)
+    def load(cls, cfg: Config, checkpoint: str | None, machine: Machine) -> "Run":
+        model = trained_model(cfg, checkpoint, machine)
         digest = hashlib.sha256(repr([cfg.model, cfg.get("data_preprocessor")]).encode())
+        if machine.dtype != torch.float32:
+            digest.update(machine.precision.encode())
         for tensor in model.state_dict().values():
             digest.update(tensor.cpu().flatten().view(torch.uint8).numpy())
         return cls(checkpoint or cfg.get("load_from") or "pretrained weights", model, digest.hexdigest())
@@ -68,12 +71,12 @@ class Progress:
                 json.dump(self.finished, file)
 
 
-def load_runs(cfg: Config, checkpoints: Sequence[str], num_classes: int) -> list[Run]:
+def load_runs(cfg: Config, checkpoints: Sequence[str], machine: Machine, num_classes: int) -> list[Run]:
     cfg = copy.deepcopy(cfg)
     for part in (cfg.model.head, cfg.model.get("data_preprocessor", {}), cfg.get("data_preprocessor", {})):
         if "num_classes" in part:
             part["num_classes"] = num_classes
-    return [Run.load(cfg, checkpoint) for checkpoint in checkpoints] or [Run.load(cfg, None)]
+    return [Run.load(cfg, checkpoint, machine) for checkpoint in checkpoints] or [Run.load(cfg, None, machine)]
 
 
 def evaluate_plan(
