@@ -1,9 +1,20 @@
-"""Backbones and their weights. Importing this registers them in mmengine's root registry."""
+"""Backbones and their weights. Importing this registers them in mmengine's root registry.
 
-from .decoders.feature_pyramid import SimpleFeaturePyramid
-from .encoders.isa_vit import ISAViT
-from .encoders.sam import SAMAdapterViT
+Without mmengine, it offers `inhibited` alone.
+"""
+
+from importlib.util import find_spec
+
 from .isa.conversion import inhibited
-from .stock_attention_maps import watch_stock_backbone
+
+if find_spec("mmengine"):
+    from mmengine.registry import MODELS
+
+    from .decoders.feature_pyramid import SimpleFeaturePyramid
+    from .encoders.isa_vit import ISAViT
+    from .encoders.sam import SAMAdapterViT
+    from .stock_attention_maps import watch_stock_backbone
+
+    MODELS.register_module(module=inhibited)
 
 __all__ = ["ISAViT", "SAMAdapterViT", "SimpleFeaturePyramid", "inhibited", "watch_stock_backbone"]

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 from torch.utils.hooks import RemovableHandle
 
 from ..errors import InputError
@@ -32,7 +33,7 @@ class AttentionMap(NamedTuple):
 class BlockAttention:
     """What a block gave its rule for one batch, and where its tokens lie.
 
-    `q` and `k` are (batch, heads, tokens, width): a class token if there is one, then `grid` row by row.
+    `q` and `k` are (batch, heads, tokens, width): any class and register tokens, then `grid` row by row.
     With `window` they are (batch · windows, heads, window², width), over a grid padded below and right.
     `bias` is a `GridBias`, or a tensor that broadcasts to the scores.
     """
@@ -44,6 +45,7 @@ class BlockAttention:
     stride: int
     bias: Bias = None
     window: int = 0
+    class_token_first: bool = True  # False where the tokens before the grid are all registers
 
     @torch.no_grad()
     def map(self, sample: int, image_shape: tuple[int, int]) -> AttentionMap:
@@ -53,8 +55,9 @@ class BlockAttention:
         """
         rows, columns = self._unpadded(image_shape)
         counted = self._patch_queries(rows, columns)
-        if self._has_class_token:
-            counted = torch.cat([counted.new_ones(1, 1), torch.zeros_like(counted)], dim=1)
+        if self._extra_tokens and self.class_token_first:
+            counted = torch.zeros_like(counted)
+            counted[0, 0] = 1
         received = (
             sum(
                 (self.rule.weights(q, k, bias=bias).relu().mean(dim=1) * weight[..., None]).sum(dim=1)
@@ -64,32 +67,33 @@ class BlockAttention:
         )
         if self.window:
             received = merge_windows(received[..., None], self.grid, self.window)
-        cells = received.flatten()[int(self._has_class_token) :].view(self.grid)
+        cells = received.flatten()[self._extra_tokens :].view(self.grid)
         return AttentionMap(cells[:rows, :columns].float().cpu().numpy().copy(), self.stride)
 
     @torch.no_grad()
     def scores(self, sample: int, image_shape: tuple[int, int]) -> Iterator[Tensor]:
         """The raw scores S of the image's patches as queries, some rows at a time and flattened."""
         counted = self._patch_queries(*self._unpadded(image_shape))
-        if self._has_class_token:
-            counted = torch.cat([counted.new_ones(1, 1), counted], dim=1)
+        if self._extra_tokens and self.class_token_first:
+            counted[0, 0] = 1
         for q, k, bias, weight in self._row_chunks(sample, counted):
             pairs = (weight[:, None, :, None] * counted[:, None, None, :]).bool()
-            yield attention_scores(q, k, bias).masked_select(pairs)
+            scores = attention_scores(q, k, bias)
+            yield scores.masked_select(pairs & scores.isfinite())
 
     @property
-    def _has_class_token(self) -> bool:
-        return not self.window and self.q.shape[2] > self.grid[0] * self.grid[1]
+    def _extra_tokens(self) -> int:
+        return 0 if self.window else self.q.shape[2] - self.grid[0] * self.grid[1]
 
     def _unpadded(self, image_shape: tuple[int, int]) -> Grid:
         return -(-image_shape[0] // self.stride), -(-image_shape[1] // self.stride)
 
     def _patch_queries(self, rows: int, columns: int) -> Tensor:
-        """(windows or 1, patches): 1 for a patch of the image, 0 for padding."""
+        """(windows or 1, tokens): 1 for a patch of the image, 0 for padding and for other tokens."""
         inside = torch.zeros(self.grid, device=self.q.device)
         inside[:rows, :columns] = 1
         if not self.window:
-            return inside.view(1, -1)
+            return F.pad(inside.view(1, -1), (self._extra_tokens, 0))
         return split_into_windows(inside.view(1, -1, 1), self.grid, self.window, inside.new_zeros(1))[..., 0]
 
     def _row_chunks(self, sample: int, counted: Tensor) -> Iterator[tuple[Tensor, Tensor, Bias, Tensor]]:

@@ -41,7 +41,13 @@ def attention_weights(
     A key that is masked, or whose bias is −inf, takes part in neither distribution. A query that is left
     without keys gets a row of zeros.
     """
-    scores = attention_scores(q, k, bias)
+    return weights_of_scores(attention_scores(q, k, bias), alpha, rectify=rectify, mask=mask)
+
+
+def weights_of_scores(
+    scores: Tensor, alpha: float | Tensor | None = None, *, rectify: bool = True, mask: Tensor | None = None
+) -> Tensor:
+    scores = scores.to(score_dtype(scores))
     absent = scores.isneginf() if mask is None else scores.isneginf() | ~mask
     excitation = _softmax(scores, absent)
     if alpha is None:

@@ -7,7 +7,7 @@ from mmengine.config import ConfigDict
 from mmengine.registry import MODELS, DefaultScope
 
 from sam_isa_plugins.errors import InputError
-from sam_isa_plugins.models.isa.conversion import inhibited
+from sam_isa_plugins.models import ISAViT, inhibited
 from support.stock_backbones import STOCK, build_stock, inhibit_by_formula, stock_config
 
 every_backbone = pytest.mark.parametrize("name", STOCK)
@@ -114,8 +114,8 @@ def test_attention_dropout_acts_in_training_only(name, images):
 
 def test_nothing_to_convert_is_an_error():
     once = inhibited(build_stock("mmdet.SwinTransformer"))
-    bare_torch = torch.nn.TransformerEncoderLayer(8, 2)
-    for backbone in (dict(type="mmdet.ResNet", depth=18), once, bare_torch):
+    ours = ISAViT(dict(width=8, depth=1, heads=2))
+    for backbone in (dict(type="mmdet.ResNet", depth=18), once, inhibited(torch.nn.MultiheadAttention(8, 2)), ours):
         with pytest.raises(InputError, match="has no attention that can be converted"):
             inhibited(backbone)
 
@@ -123,6 +123,11 @@ def test_nothing_to_convert_is_an_error():
 def test_what_would_be_ignored_is_refused():
     with pytest.raises(InputError, match="with_cp can't be set"):
         inhibited(build_stock("mmseg.VisionTransformer"), with_cp=True)
-    attention = inhibited(build_stock("mmseg.VisionTransformer")).layers[0].attn
-    with pytest.raises(InputError, match="attn_mask"):
-        attention(torch.ones(1, 2, 16), attn_mask=torch.eye(2))
+
+
+def test_mmcvs_wrapper_takes_the_path_that_stores_no_weights():
+    converted = inhibited(build_stock("mmseg.MixVisionTransformer"))
+    rule, calls = converted.layers[0][1][0].attn.attn.rule, []
+    rule.register_forward_hook(lambda *_: calls.append(1))
+    converted(torch.ones(1, 3, 16, 16))
+    assert calls

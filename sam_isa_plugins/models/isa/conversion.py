@@ -1,18 +1,21 @@
-"""Inhibited Self-Attention in a backbone from mmpretrain, mmseg or mmdet."""
+"""Inhibited Self-Attention in any model that has attention. Only a model that is given as a config needs mmengine."""
 
+import logging
+import sys
 from typing import Any
 
-from mmengine.logging import print_log
-from mmengine.registry import MODELS
 from torch import Tensor, nn
 
 from ...errors import InputError
 from ...ops import use_fast_products
+from .discovery import attention_layers, head_count, refusal, require_interceptable
+from .intercepted_layer import InterceptedLayer, intercept
 from .rules import InhibitedRule
-from .stock_layers import stock_layers, with_rule
+from .stock_layers import SwinLayer, is_stock_swin_layer
+
+_MMCV_WRAPPER = "mmcv.cnn.bricks.transformer.MultiheadAttention"
 
 
-@MODELS.register_module()
 def inhibited(
     backbone: dict | nn.Module,
     alpha: float = 1.0,
@@ -20,42 +23,83 @@ def inhibited(
     rectify: bool = True,
     **settings: Any,
 ) -> nn.Module:
-    """The stock backbone, inhibited. It keeps its class and keys, and gains an α in each attention layer.
+    """The model, inhibited. It keeps its class and keys, and gains an α in each attention layer.
 
     `backbone` is a config, or a module to convert in place. Other `settings` go into that config: the
     toolboxes write `pretrained` and `init_cfg` into whatever stands at `model.backbone`.
     """
     if not isinstance(backbone, nn.Module):
-        module = MODELS.build(_merged(backbone, settings))
+        model = _built(backbone, settings)
     elif settings:
         raise InputError(f"inhibited: {', '.join(settings)} can't be set on a backbone that is already built")
     else:
-        module = backbone
+        model = backbone
 
-    layers = list(stock_layers(module))
+    layers = {name: part for name, part in attention_layers(model).items() if not isinstance(part, InterceptedLayer)}
     if not layers:
         raise InputError(
-            f"inhibited: {type(module).__name__} has no attention that can be converted. It converts the"
-            " toolboxes' ViT, MiT and Swin; ISAViT and SAMAdapterViT take attention='inhibited' instead"
+            f"inhibited: {type(model).__name__} has no attention that can be converted: none that takes a softmax,"
+            " or it is converted already. ISAViT and SAMAdapterViT take attention='inhibited' instead"
         )
-    for name, stock in layers:
-        rule = InhibitedRule(stock.num_heads, alpha=alpha, per_head=per_head, rectify=rectify)
-        rule.to(next(stock.parameters()))
-        rule.requires_grad_(any(parameter.requires_grad for parameter in stock.parameters()))
-        rule._register_load_state_dict_pre_hook(_keep_alpha_if_absent, with_module=True)
-        parent, _, child = name.rpartition(".")
-        setattr(module.get_submodule(parent), child, with_rule(stock, rule))
-    print_log(f"Inhibited {len(layers)} attention layers of {type(module).__name__}", logger="current")
-    return use_fast_products(module)
+    for name, layer in layers.items():  # All of them first, so that a model that is refused stays as it was.
+        require_interceptable(name, layer)
+        if per_head and not head_count(layer):
+            raise refusal(name, layer, "per_head needs its number of heads, which it doesn't give")
+    for name, layer in layers.items():
+        rule = InhibitedRule(head_count(layer) or 1, alpha=alpha, per_head=per_head, rectify=rectify)
+        _put_in(model, name, _fitted(rule, layer if list(layer.parameters()) else model))
+    _leave_fused_encoders(model)
+    _log(f"Inhibited {len(layers)} attention layers of {type(model).__name__}")
+    return use_fast_products(model)
 
 
-def _merged(config: dict, settings: dict[str, Any]) -> dict:
+def _built(config: dict, settings: dict[str, Any]) -> nn.Module:
+    from mmengine.registry import MODELS
+
     # A copy of the config's own class: Swin reads `init_cfg.checkpoint` as an attribute.
     merged = config.copy()
     merged.update(settings)
-    return merged
+    return MODELS.build(merged)
+
+
+def _fitted(rule: InhibitedRule, owner: nn.Module) -> InhibitedRule:
+    if weights := [weight for weight in owner.parameters() if weight.is_floating_point()]:
+        rule.to(weights[0]).requires_grad_(any(weight.requires_grad for weight in weights))
+    rule._register_load_state_dict_pre_hook(_keep_alpha_if_absent, with_module=True)
+    return rule.train(owner.training)
+
+
+def _put_in(model: nn.Module, name: str, rule: InhibitedRule) -> None:
+    layer, owner = model.get_submodule(name), model.get_submodule(name.rpartition(".")[0])
+    if name and is_stock_swin_layer(layer):
+        setattr(owner, name.rpartition(".")[2], SwinLayer(layer, rule))
+        return
+    intercept(name, layer, rule)
+    if any(f"{base.__module__}.{base.__name__}" == _MMCV_WRAPPER for base in type(owner).__mro__):
+        layer.register_forward_pre_hook(_without_weights, with_kwargs=True)
+
+
+def _without_weights(_: nn.Module, arguments: tuple, options: dict[str, Any]) -> tuple[tuple, dict[str, Any]]:
+    """mmcv asks for the whole matrix of weights, and drops it."""
+    return arguments, {"need_weights": False, **options}
+
+
+def _leave_fused_encoders(model: nn.Module) -> None:
+    """In evaluation these would run one kernel of their own, and never call their attention layers."""
+    for module in model.modules():
+        if isinstance(module, nn.TransformerEncoderLayer):
+            module.activation_relu_or_gelu = 0
+        elif isinstance(module, nn.TransformerEncoder):
+            module.use_nested_tensor = False
 
 
 def _keep_alpha_if_absent(rule: InhibitedRule, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
     """A stock checkpoint has no α, and must load even where missing keys are an error."""
     state.setdefault(prefix + "alpha", rule.alpha.detach())
+
+
+def _log(message: str) -> None:
+    if mmengine := sys.modules.get("mmengine"):
+        mmengine.print_log(message, logger="current")
+    else:
+        logging.getLogger(__name__).info(message)

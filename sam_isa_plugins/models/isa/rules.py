@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from ...errors import InputError
 from ...ops import Bias, attention_weights, inhibited_attention, softmax_attention
+from ...ops.reference import weights_of_scores
 
 RuleConfig = str | Mapping[str, Any]
 
@@ -66,6 +67,10 @@ class InhibitedRule(nn.Module):
 
     def weights(self, q: Tensor, k: Tensor, *, bias: Bias = None, mask: Tensor | None = None) -> Tensor:
         return attention_weights(q, k, self.alpha, rectify=self.rectify, bias=bias, mask=mask)
+
+    def weigh(self, scores: Tensor) -> Tensor:
+        """For a layer that has formed the scores itself."""
+        return weights_of_scores(scores, self.alpha, rectify=self.rectify)
 
 
 class DifferentialRule(nn.Module):
