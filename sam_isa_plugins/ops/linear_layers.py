@@ -37,7 +37,7 @@ def use_fast_products(module: AnyModule) -> AnyModule:
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`F.linear`, through oneDNN where that is faster."""
-    if _is_eager(input, weight) and input.is_cpu and input.shape[-1:] == weight.shape[1:]:
+    if is_eager(input, weight) and input.is_cpu and input.shape[-1:] == weight.shape[1:]:
         tensors = [input, weight] if bias is None else [input, weight, bias]
         dtype, *others = (cpu_autocast_dtype(tensor) for tensor in tensors)
         if set(others) == {dtype} and onednn_serves(dtype, input.numel() * len(weight)):
@@ -56,8 +56,8 @@ def cpu_autocast_dtype(tensor: Tensor) -> torch.dtype:
     return dtype if enabled and tensor.dtype == torch.float32 else tensor.dtype
 
 
-def _is_eager(*tensors: Tensor) -> bool:
-    """Compilers, exporters, `torch.func` and operation counters all know `F.linear`, and not oneDNN's operator."""
+def is_eager(*tensors: Tensor) -> bool:
+    """Compilers, exporters, `torch.func` and operation counters know neither oneDNN's operator nor values."""
     return not (
         _is_compiling()
         or torch.jit.is_tracing()

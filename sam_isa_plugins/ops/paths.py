@@ -10,10 +10,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from . import bands, hardware
+from . import bands, hardware, whole
 from .checks import TOLERANCES, by_reference, error_of, trial_call
 from .folded import folded_attention
 from .fused import fused_attention
+from .linear_layers import is_eager
 from .operands import Operands
 
 BACKEND_VARIABLE = "SAM_ISA_ATTENTION"
@@ -26,6 +27,7 @@ PATHS: dict[str, Callable[[Operands], Tensor]] = {
     "folded": folded_attention,
     "triton": partial(fused_attention, kernels="triton"),
     "bands": partial(fused_attention, kernels="bands"),
+    "whole": whole.whole_attention,
     "slabs": partial(fused_attention, kernels="slabs"),
 }
 
@@ -42,11 +44,8 @@ def choose_path(x: Operands) -> str:
         return "reference"
     if _pytorch_serves(x):
         return "pytorch"
-    if backend == "auto" and _can_fold(x):
-        if x.q.is_cuda:
-            return "folded"
-        if _bands_serve(x):
-            return "bands"
+    if backend == "auto" and (path := _path_for_sam(x)):
+        return path
     if backend != "slabs" and _triton_serves(x):
         widths, rule = (x.q.shape[3], x.v.shape[3]), (x.alpha is not None, x.rectify)
         if backend == "triton" or _triton_passes(
@@ -62,16 +61,19 @@ def _pytorch_serves(x: Operands) -> bool:
     return plain and (x.q.is_cuda or (x.dropout_p == 0 and x.q.shape[3] == x.v.shape[3]))
 
 
-def _can_fold(x: Operands) -> bool:
+def _path_for_sam(x: Operands) -> str | None:
+    """For softmax attention with a grid bias, where something beats the slabs."""
     if x.alpha is not None or x.mask is not None or x.rows is None or x.columns is None:
-        return False
-    return hardware.multiplies_in_half(x.q, x.k, x.v, x.rows, x.columns)
-
-
-def _bands_serve(x: Operands) -> bool:
-    is_large = x.q.shape[2] * x.k.shape[2] >= bands.MIN_SCORES
-    is_narrow = x.columns is not None and x.columns.shape[3] <= bands.MAX_GRID_WIDTH
-    return x.q.is_cpu and x.dropout_p == 0 and is_large and is_narrow and hardware.IS_X86
+        return None
+    in_half = hardware.multiplies_in_half(x.q, x.k, x.v, x.rows, x.columns)
+    if x.q.is_cuda and in_half:
+        return "folded"
+    if not x.q.is_cpu or x.dropout_p:
+        return None
+    scores = x.q.shape[2] * x.k.shape[2]
+    if in_half and hardware.IS_X86 and scores >= bands.MIN_SCORES and x.columns.shape[3] <= bands.MAX_GRID_WIDTH:
+        return "bands"
+    return "whole" if x.q.shape[0] * x.q.shape[1] * scores <= whole.MAX_SCORES and is_eager(x.q) else None
 
 
 def _triton_serves(x: Operands) -> bool:

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
+import torch
 from mmseg.models.decode_heads.decode_head import BaseDecodeHead
 from mmseg.registry import MODELS
 from torch import Tensor
@@ -55,7 +56,9 @@ class SAMDecoderHead(BaseDecodeHead):
 
     def forward(self, inputs: Sequence[Tensor]) -> Tensor:
         masks = self.decoder(self._transform_inputs(inputs)).float()
-        return F.pad(masks, (0, 0, 0, 0, 1, 0))
+        logits = F.pad(masks, (0, 0, 0, 0, 1, 0))
+        # On a CPU, mmseg's arg-max at the image's size is ten times as fast with the classes side by side.
+        return logits if self.training else logits.contiguous(memory_format=torch.channels_last)
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
         model = f"a SAMDecoderHead of {self.num_classes} classes"

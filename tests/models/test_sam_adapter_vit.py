@@ -223,7 +223,7 @@ def test_a_state_from_another_base_format_or_model_is_refused(tiny_base, tmp_pat
     state = model.state_dict()
     for message, stored in {
         "other base weights": SAMAdapterViT(TINY_ARCH, base=tmp_path / "other.pth").state_dict(),
-        "format 2.*upgrade": {**state, "format_version": torch.tensor(2)},
+        "format 99.*upgrade": {**state, "format_version": torch.tensor(99)},
         "1 missing .adapter.up.bias": {key: value for key, value in state.items() if key != "adapter.up.bias"},
         "no trained SAM-Adapter": torch.load(tiny_base),
     }.items():

@@ -1,5 +1,6 @@
 import functools
 import math
+from contextlib import contextmanager
 from unittest import mock
 
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
-from sam_isa_plugins.ops import GridBias, attention_scores, attention_weights, slabs
+from sam_isa_plugins.ops import GridBias, attention_scores, attention_weights, slabs, whole
 from sam_isa_plugins.ops.operands import gather_operands
 from support.attention_formula import (
     assert_equals_formula,
@@ -20,7 +21,7 @@ from support.attention_formula import (
     random_call,
     results,
 )
-from support.machines import as_on_a_processor
+from support.machines import as_on_a_processor, paths_taken
 
 pytestmark = pytest.mark.cross_section
 
@@ -32,13 +33,18 @@ RULES = {
 every_rule = pytest.mark.parametrize("rule", RULES.values(), ids=RULES)
 
 
-@pytest.fixture(params=["slabs", "reference"])
+@pytest.fixture(params=["auto", "slabs", "reference"])
 def backend(request, monkeypatch):
     monkeypatch.setenv("SAM_ISA_ATTENTION", request.param)
 
 
+@contextmanager
 def small_slabs(scores, queries=2):
-    return mock.patch.multiple(slabs, SCORES_PER_THREAD=scores, MIN_QUERIES=queries)
+    with (
+        mock.patch.multiple(slabs, SCORES_PER_THREAD=scores, MIN_QUERIES=queries),
+        mock.patch.object(whole, "MAX_SCORES", 0),
+    ):
+        yield
 
 
 @st.composite
@@ -71,6 +77,18 @@ def calls(draw):
 def test_slabs_of_any_size_equal_the_formula_with_all_gradients(call, scores):
     with small_slabs(scores):
         assert_equals_formula(call, 1e-11)
+
+
+@given(calls(), st.booleans(), st.sampled_from([torch.float64, torch.bfloat16]), st.booleans())
+def test_a_small_call_kept_whole_equals_the_formula(call, hides_keys, dtype, native):
+    queries, keys = call["q"].shape[2], call["k"].shape[2]
+    call = {"rows": torch.randn(queries, 1), "columns": torch.randn(keys)} | call
+    call = converted({name: call[name] for name in ("q", "k", "v", "rows", "columns")}, dtype)
+    if hides_keys:
+        call["rows"].view(-1)[0] = -math.inf
+    with as_on_a_processor(onednn=False, bfloat16=native), paths_taken() as taken:
+        assert_equals_formula(call, 1e-11 if dtype == torch.float64 else 0.1)
+    assert taken == ["whole"]
 
 
 @given(calls())

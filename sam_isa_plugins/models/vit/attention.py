@@ -131,8 +131,7 @@ def _by_offset(table: Tensor, length: int) -> Tensor:
     """(length, length, width): the table's entry for each query and key position along one axis."""
     if len(table) != 2 * length - 1:
         table = F.interpolate(table.T[None], size=2 * length - 1, mode="linear")[0].T
-    positions = torch.arange(length, device=table.device)
-    return table[positions[:, None] - positions + length - 1]
+    return table.unfold(0, length, 1).flip(2).transpose(1, 2)  # [query, key] is table[query − key + length − 1]
 
 
 def split_into_windows(tokens: Tensor, grid: Grid, window: int, fill: Tensor) -> Tensor:
