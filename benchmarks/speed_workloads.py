@@ -17,7 +17,7 @@ from sam_isa_plugins.models import ISAViT, SAMAdapterViT, inhibited
 from sam_isa_plugins.models.decoders.sam import PromptFreeDecoder
 from sam_isa_plugins.models.encoders import isa_vit
 from sam_isa_plugins.models.encoders import sam as sam_adapter_vit
-from sam_isa_plugins.models.encoders.sam_weights import RANDOM
+from sam_isa_plugins.models.encoders.frozen_base import RANDOM
 from sam_isa_plugins.models.tuning.adapter import Adapter
 from sam_isa_plugins.models.vit.trunk import NORM_EPS, Architecture
 from sam_isa_plugins.ops import inhibited_attention, use_fast_products

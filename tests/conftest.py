@@ -26,6 +26,7 @@ QUICK = [
     *("engine/test_overrides.py", "engine/test_progress.py", "engine/test_resuming.py", "engine/test_weight_decay.py"),
     *("seg/test_dataset.py", "seg/test_losses.py", "seg/test_metric.py", "seg/test_standard_tools.py"),
     *("cls/test_datasets.py", "cls/test_metrics.py", "det/test_aodo.py", "cli/test_predict.py", "cli/test_score.py"),
+    *("cli/test_inspect.py", "finetune", "models/test_timm_encoder.py", "seg/test_augmentation.py"),
 ]
 
 

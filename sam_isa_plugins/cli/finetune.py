@@ -1,4 +1,4 @@
-"""Fine-tune SAM on a folder of images and masks, and write adapter.safetensors, metrics.json and report.html."""
+"""Fine-tune a pretrained encoder on a data set, and write adapter.safetensors, metrics.json and report.html."""
 
 import argparse
 from dataclasses import replace
@@ -6,8 +6,13 @@ from pathlib import Path
 
 from ..engine.machine import Machine
 from ..errors import InputError
+from ..models.presets import PRESETS
 from .data_options import add_data_arguments, data_options, new_folder
 from .machine_options import add_machine_arguments
+
+
+def scale(text: str) -> float | str:
+    return text if text == "whole" else float(text)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,11 +23,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=["camouflage", "shadow", "polyp"],
         help="picks the loss and the headline measure (default: cross-entropy + IoU, and Dice@0.5)",
     )
-    parser.add_argument("--model", choices=["vit-b", "vit-l", "vit-h"], help="default: vit-b")
-    parser.add_argument("--base", help="that model's SAM weights as a file, folder or URL (default: from the hub)")
-    parser.add_argument("--size", type=int, help="the side that images are stretched to (default: 1024; 256 on a CPU)")
-    parser.add_argument("--epochs", type=int, help="default: 10")
-    parser.add_argument("--batch-size", type=int, help="default: 2")
+    parser.add_argument("--model", help=f"{', '.join(PRESETS)} or timm:NAME (default: a DINOv2 that suits the machine)")
+    parser.add_argument("--base", help="the model's weights as a file, folder or URL; without --model, SAM ViT-B's")
+    parser.add_argument("--size", type=int, help="the side of a square as large as what the network sees")
+    parser.add_argument(
+        "--scale",
+        type=scale,
+        metavar="S",
+        help="see the images in tiles, at S times their size; or 'whole' (default: what the labels need)",
+    )
+    parser.add_argument(
+        "--epochs", type=int, help="passes over the images (default: from their number and the machine)"
+    )
+    parser.add_argument("--batch-size", type=int, help="default: 4 on a CPU, 8 on a GPU, and 2 for SAM")
     parser.add_argument("--seed", type=int, help="default: 0")
     parser.add_argument("--resume", action="store_true", help="continue the run in --work-dir")
     add_machine_arguments(parser)

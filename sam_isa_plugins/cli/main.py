@@ -14,7 +14,7 @@ from ..errors import DivergedError, InputError, MissingDependencyError
 # Only the chosen command's module is imported: a toolbox takes seconds to load, and may be absent.
 COMMANDS = {
     "inspect": "show what finetune would make of a data set",
-    "finetune": "fine-tune SAM on a folder of images and masks",
+    "finetune": "fine-tune a pretrained encoder on a data set",
     "predict": "write masks, probability maps and overlays for images",
     "score": "score any model's maps against masks",
     "train": "train an mm config",

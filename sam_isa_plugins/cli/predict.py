@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", help="adapter.safetensors, a training checkpoint, or one from the authors' code")
     parser.add_argument("inputs", nargs="+", type=Path, metavar="input", help="images, or folders of them")
     parser.add_argument("--out", required=True, type=Path, help="the folder for masks/, maps/ and overlays/")
-    parser.add_argument("--base", help="SAM's weights, if no longer where the model says")
+    parser.add_argument("--base", help="the encoder's weights, if no longer where the model says")
     add_machine_arguments(parser)
     parser.add_argument(
         "--import",

@@ -15,10 +15,12 @@ _DISTRIBUTIONS = {
     "regex": "regex",
     "mmdet": "mmdet",
     "mmpretrain": "mmpretrain",
+    "timm": "timm",
     "cv2": "opencv-python-headless",
 }
 _NEEDS = {
     "cv2": ("cv2",),
+    "timm": ("torch", "torchvision", "timm"),
     "mmengine": ("torch", "torchvision", "mmengine"),
     "mmseg": ("torch", "torchvision", "mmengine", "mmcv", "mmseg", "ftfy", "regex"),
     "mmdet": ("torch", "torchvision", "mmengine", "mmcv", "mmdet"),

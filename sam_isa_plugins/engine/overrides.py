@@ -32,7 +32,7 @@ _SECTIONS = {
 # A config that a tool wrote out has copies where its source had these variables. The type and key that hold each:
 _COPIES = {
     "sam_base": {("SAMAdapterViT", "base"), ("SAMDecoderHead", "base")},
-    "input_size": {("Stretch", "size")},
+    "input_size": {("Stretch", "size"), ("RandomView", "size")},
 }
 _Place = tuple[str | int, ...]
 

@@ -1,14 +1,17 @@
 """Progress with the time left, for commands that a person watches."""
 
 import sys
+import time
 from collections.abc import Sequence
-from statistics import mean
+from itertools import pairwise
+from statistics import mean, median
 from typing import Any
 
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 from tqdm import tqdm
 
+_TIMED_STEPS = 6
 _LEAST_POINTS = 20
 _MOST_STEPS_A_POINT = 50
 
@@ -67,6 +70,30 @@ class ProgressHook(Hook):
 
     def after_train(self, runner: Runner) -> None:
         self.bar.close()
+
+
+class ExpectedTimeHook(Hook):
+    """Says how long the run will take, from its first steps and the validation before them."""
+
+    def __init__(self) -> None:
+        self._validation = 0.0
+        self._steps: list[float] = []
+
+    def before_val_epoch(self, runner: Runner) -> None:
+        self._validation = -time.perf_counter()
+
+    def after_val_epoch(self, runner: Runner, metrics: Any = None) -> None:
+        self._validation += time.perf_counter()
+
+    def after_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
+        if len(self._steps) < _TIMED_STEPS:
+            self._steps.append(time.perf_counter())
+            if len(self._steps) == _TIMED_STEPS:
+                step = median(later - earlier for earlier, later in pairwise(self._steps))
+                seconds = step * (runner.max_iters - runner.iter) + self._validation * (
+                    runner.max_epochs - runner.epoch + 1
+                )
+                tqdm.write(f"Expected time: about {max(round(seconds / 60), 1)} min")
 
 
 def _curves_in_log_buffers(checkpoint: dict[str, Any]) -> dict[str, list[tuple[int, float]]]:

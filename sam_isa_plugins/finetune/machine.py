@@ -1,26 +1,31 @@
-"""The input's size, activation checkpointing and workers that suit the machine at hand."""
+"""Activation checkpointing and workers that suit the machine at hand."""
 
+import math
 import os
 
 from mmengine.config import Config
 
 from ..engine.machine import Machine
 from ..models.encoders.sam import ARCHITECTURES
+from ..models.encoders.timm_trunks import shape_of
+from .planning import Views
 
 # Numbers that the backward pass keeps for each token, block and channel, with room to spare.
 _KEPT_PER_CHANNEL = 24
 
 
-def default_size(machine: Machine) -> int:
-    """SAM's own size on an NVIDIA card. A CPU would take hours at that."""
-    return 1024 if machine.device.type == "cuda" else 256
-
-
-def fit_to_machine(cfg: Config, machine: Machine) -> None:
-    architecture = ARCHITECTURES[cfg.model.backbone.arch]
-    tokens = cfg.train_dataloader.batch_size * (cfg.input_size / architecture.patch_size) ** 2
-    activations = tokens * architecture.depth * architecture.width * _KEPT_PER_CHANNEL
-    weights = 12 * architecture.depth * architecture.width**2
+def fit_to_machine(cfg: Config, views: Views, machine: Machine) -> None:
+    backbone = cfg.model.backbone
+    if backbone.type == "SAMAdapterViT":
+        sam = ARCHITECTURES[backbone.arch]
+        blocks = [(sam.width, sam.patch_size)] * sam.depth
+    else:
+        trunk = shape_of(backbone.arch)
+        blocks = list(zip(trunk.widths[1:], trunk.strides[1:], strict=True))
+    pixels = cfg.train_dataloader.batch_size * math.prod(views.size)
+    tuned = blocks[backbone.get("first_tuned_block", 0) :]
+    activations = sum(pixels / stride**2 * width * _KEPT_PER_CHANNEL for width, stride in tuned)
+    weights = sum(12 * width**2 for width, _ in blocks)
     cfg.model.backbone.with_cp = (activations + weights) * machine.dtype.itemsize > machine.free_memory() / 2
     # On a CPU, workers would only take cores from the model.
     for loader in (cfg.train_dataloader, cfg.val_dataloader, cfg.test_dataloader):

@@ -1,6 +1,6 @@
 """The first step: settles the data, the recipe and the machine. It writes nothing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mmengine.config import Config
 
@@ -8,8 +8,10 @@ from ..engine import load_config
 from ..engine.machine import Machine
 from ..errors import InputError
 from ..io import DataOptions, Inspection, MaskClasses, inspect_data
+from ..models.presets import preset_named
 from .machine import fit_to_machine
-from .recipe import headline_measure, make_config, with_defaults
+from .planning import Views, plan_run
+from .recipe import count_steps, headline_measure, make_config
 from .settings import Settings
 from .work_dir import WorkDir
 
@@ -18,15 +20,19 @@ from .work_dir import WorkDir
 class Plan:
     settings: Settings
     data: Inspection
+    views: Views
     cfg: Config
     headline: str
     machine: Machine
 
     def facts(self) -> dict[str, str]:
-        settings = self.settings
+        settings, steps = self.settings, count_steps(self.settings, self.data.manifest)
+        repeats = f" of {settings.repeats} views an image" if (settings.repeats or 1) > 1 else ""
+        epochs = f"{settings.epochs} epochs{repeats}"
         return {
-            "Model": f"SAM {settings.model} at {settings.size}×{settings.size}, from {settings.base}",
-            "Schedule": f"{settings.epochs} epochs, batch {settings.batch_size}, seed {settings.seed}",
+            "Model": f"{preset_named(str(settings.model)).title}, from {settings.base}",
+            "Images": str(self.views),
+            "Schedule": f"{epochs}, {steps} steps of {settings.batch_size}, seed {settings.seed}",
             "Machine": f"{self.machine}{', activation checkpointing' if self.cfg.model.backbone.with_cp else ''}",
         }
 
@@ -34,16 +40,17 @@ class Plan:
 def prepare(settings: Settings, work_dir: WorkDir, machine: Machine, continuing: bool = False) -> Plan:
     """A continued run takes its data from its manifest, so that images added since change nothing."""
     settings.check()
-    settings = with_defaults(settings, machine)
+    settings = replace(settings, seed=settings.seed or 0)
     has_manifest = continuing and work_dir.manifest.is_file()
     data = inspect_data(DataOptions([str(work_dir.manifest)]) if has_manifest else settings.data, settings.seed or 0)
     if has_manifest:
         work_dir.require_same_data(data.manifest)
     elif continuing and work_dir.config.is_file():
         _require_classes_of_config(data.manifest.classes, work_dir)
-    cfg = make_config(settings, data.manifest, work_dir.manifest)
-    fit_to_machine(cfg, machine)
-    return Plan(settings, data, cfg, headline_measure(settings, data.manifest.classes), machine)
+    settings, views = plan_run(settings, data.manifest, machine)
+    cfg = make_config(settings, views, data.manifest, work_dir.manifest)
+    fit_to_machine(cfg, views, machine)
+    return Plan(settings, data, views, cfg, headline_measure(settings, data.manifest.classes), machine)
 
 
 def _require_classes_of_config(classes: MaskClasses, work_dir: WorkDir) -> None:

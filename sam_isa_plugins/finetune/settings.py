@@ -9,6 +9,8 @@ from ..io import DataOptions
 from ..io.manifest import absolute
 
 MAX_SIZE = 4096
+MAX_SCALE = 8
+WHOLE = "whole"
 
 
 @dataclass(frozen=True)
@@ -20,13 +22,17 @@ class Settings:
     model: str | None = None
     base: str | None = None
     size: int | None = None
+    scale: float | str | None = None
     epochs: int | None = None
+    repeats: int | None = None  # views of each image in an epoch
     batch_size: int | None = None
     seed: int | None = None
 
     def check(self) -> None:
         if self.size is not None and not 32 <= self.size <= MAX_SIZE:
             raise InputError(f"--size {self.size}: choose a side from 32 to {MAX_SIZE} pixels")
+        if isinstance(self.scale, float) and not 0 < self.scale <= MAX_SCALE:
+            raise InputError(f"--scale {self.scale:g}: choose a factor above 0 and up to {MAX_SCALE}, or {WHOLE}")
         for option, value in (("--epochs", self.epochs), ("--batch-size", self.batch_size)):
             if value is not None and value < 1:
                 raise InputError(f"{option} {value}: at least 1 is needed")

@@ -16,7 +16,7 @@ from torch import nn
 from ..checkpoints.trained_model import TrainedModel
 from ..engine import build_runner
 from ..engine.machine_config import set_precision
-from ..engine.progress import ProgressHook
+from ..engine.progress import ExpectedTimeHook, ProgressHook
 from ..engine.runner import resume_from
 from ..seg.trained.training_checkpoint import preparation_in
 from .prepare import Plan
@@ -49,12 +49,13 @@ def train(plan: Plan, module: nn.Module, folder: Path) -> Training:
         runner = build_runner(cfg, module, plan.machine)
     progress = ProgressHook([plan.headline])
     runner.register_hook(progress)
+    runner.register_hook(ExpectedTimeHook())
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "`torch.cuda.amp.GradScaler")  # mmengine's own use of it
         runner.train()
     stored, manifest = plan.cfg.to_dict(), plan.data.manifest
     stored["model"]["backbone"].pop("with_cp", None)  # It suited this machine, and is no part of the model.
-    state = {key: tensor.detach().cpu() for key, tensor in module.state_dict().items()}
+    state = {key: tensor.detach().to("cpu", copy=True) for key, tensor in module.state_dict().items()}
     preparation = preparation_in(stored["test_dataloader"]["dataset"]["pipeline"])
     return Training(
         module, TrainedModel(stored["model"], preparation, manifest.classes, state, manifest.intensity), progress.curves

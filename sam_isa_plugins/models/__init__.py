@@ -13,8 +13,9 @@ if find_spec("mmengine"):
     from .decoders.feature_pyramid import SimpleFeaturePyramid
     from .encoders.isa_vit import ISAViT
     from .encoders.sam import SAMAdapterViT
+    from .encoders.timm_encoder import TimmEncoder
     from .stock_attention_maps import watch_stock_backbone
 
     MODELS.register_module(module=inhibited)
 
-__all__ = ["ISAViT", "SAMAdapterViT", "SimpleFeaturePyramid", "inhibited", "watch_stock_backbone"]
+__all__ = ["ISAViT", "SAMAdapterViT", "SimpleFeaturePyramid", "TimmEncoder", "inhibited", "watch_stock_backbone"]

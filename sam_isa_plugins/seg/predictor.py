@@ -21,12 +21,13 @@ from ..engine.registered_types import only_registered_types
 from ..errors import InputError
 from ..inference.prediction import Prediction
 from ..io import read_image, to_rgb
-from ..models.encoders.sam_weights import RANDOM
+from ..models.encoders.frozen_base import RANDOM
+from ..models.tuning.lora import merge_lora
 from .logits import prediction_of
 from .trained import read_trained_model
 
 # Steps that look up no further types while they run, so that a stored pipeline can't name code through them.
-_PREPARATION_STEPS = ("Stretch", "Resize", "ResizeShortestEdge", "ResizeToMultiple", "CLAHE", "AdjustGamma")
+_PREPARATION_STEPS = ("Stretch", "Rescale", "Resize", "ResizeShortestEdge", "ResizeToMultiple", "CLAHE", "AdjustGamma")
 
 
 class Predictor:
@@ -34,7 +35,7 @@ class Predictor:
 
     Args:
         model: an adapter file, a training checkpoint, or a checkpoint of the SAM-Adapter authors' code.
-        base: where SAM's weights are, if no longer where `model` says.
+        base: where the encoder's weights are, if no longer where `model` says.
         device: by default the GPU, where there is one.
         precision: of the backbone: "float32", "bfloat16" or "float16". By default the fastest that the device has.
     """
@@ -75,6 +76,7 @@ class Predictor:
         return prediction_of(sample.seg_logits.data)
 
     def _adopt(self, module: Any, trained: TrainedModel, machine: Machine, source: str) -> None:
+        merge_lora(module)
         self.model, self.machine, self.device = module.eval(), machine, machine.device
         self.classes, self.intensity = trained.classes, trained.intensity
         steps = [*trained.preparation, {"type": "PackSegInputs"}]
@@ -89,7 +91,7 @@ class Predictor:
                 part.pop(key, None)
             if part.get("type") == "SAMDecoderHead":
                 part["base"] = RANDOM
-            if part.get("type") == "SAMAdapterViT":
+            if part.get("type") in ("SAMAdapterViT", "TimmEncoder"):
                 part["base"] = base or part.get("base")
                 part.pop("trunk_dtype", None)  # It was the precision of the machine that trained it.
         return config

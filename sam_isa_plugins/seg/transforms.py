@@ -50,14 +50,31 @@ class Stretch(BaseTransform):
         self.size = (size, size) if isinstance(size, int) else tuple(size)
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
-        height, width = results["img"].shape[:2]
-        results["img"] = _resize(results["img"], self.size, Image.Resampling.BILINEAR)
-        results["img_shape"] = self.size
-        results["scale_factor"] = (self.size[1] / width, self.size[0] / height)
-        for key in results.get("seg_fields", []):
-            results[key] = _resize(results[key], self.size, Image.Resampling.NEAREST)
-        return results
+        return _resize_sample(results, self.size)
+
+
+@TRANSFORMS.register_module()
+class Rescale(BaseTransform):
+    """To `scale` times the image's own size, with the same filter."""
+
+    def __init__(self, scale: float) -> None:
+        self.scale = scale
+
+    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+        return _resize_sample(results, tuple(max(round(side * self.scale), 1) for side in results["img"].shape[:2]))
+
+
+def _resize_sample(results: dict[str, Any], size: tuple[int, ...]) -> dict[str, Any]:
+    height, width = results["img"].shape[:2]
+    results["img"] = _resize(results["img"], size, Image.Resampling.BILINEAR)
+    results["img_shape"] = size
+    results["scale_factor"] = (size[1] / width, size[0] / height)
+    for key in results.get("seg_fields", []):
+        results[key] = _resize(results[key], size, Image.Resampling.NEAREST)
+    return results
 
 
 def _resize(pixels: np.ndarray, size: Sequence[int], resample: Image.Resampling) -> np.ndarray:
+    if pixels.shape[:2] == tuple(size):
+        return pixels
     return np.array(Image.fromarray(pixels).resize((size[1], size[0]), resample))

@@ -74,7 +74,7 @@ def test_work_is_what_pytorch_counts(workloads, monkeypatch):
         workloads.SamAdapter(architecture=wide, size=896, train=False),
         workloads.SamAdapter(architecture=wide, size=896),
     ]
-    monkeypatch.setattr("sam_isa_plugins.models.encoders.sam.identify", lambda weights: None)
+    monkeypatch.setattr("sam_isa_plugins.models.encoders.frozen_base.identify", lambda weights: None)
     for workload in cases:
         with torch.device("meta"), monkeypatch.context() as patch:
             patch.setattr(torch, "autocast", lambda *_, **__: torch.set_grad_enabled(torch.is_grad_enabled()))

@@ -163,7 +163,7 @@ def test_a_folder_serves_one_run_at_a_time(finetune, finished, tmp_path, monkeyp
     once_before(ProgressHook, "after_train", *first, "--resume")
     assert (finetune(*first), statuses) == (0, [2])
     assert "in use by a run that is still going" in capsys.readouterr().err
-    once_before(SAMAdapterViT, "_load_base", *second, "--seed", 1)
+    once_before(SAMAdapterViT, "adopt_base", *second, "--seed", 1)
     assert (finetune(*second), statuses) == (2, [2, 0])
     assert json.loads((tmp_path / "b/settings.json").read_text())["seed"] == 1
 
@@ -181,8 +181,8 @@ def test_data_root_moves_the_data_of_the_written_config(finished, tmp_path, caps
 def test_the_backbone_is_built_once_and_a_strip_costs_no_report(finetune, finished, tmp_path, monkeypatch):
     for folder in ("images", "masks"):
         save(tmp_path / f"val/{folder}/strip.png", np.uint8(np.arange(70000) % 9000 < 900)[None].repeat(8, 0) * 255)
-    builds, stock = [], SAMAdapterViT._load_base
-    monkeypatch.setattr(SAMAdapterViT, "_load_base", lambda *args: builds.append(stock(*args)))
+    builds, stock = [], SAMAdapterViT.adopt_base
+    monkeypatch.setattr(SAMAdapterViT, "adopt_base", lambda *args: builds.append(stock(*args)))
     assert (
         finetune(finished / "set/test", "--val", tmp_path / "val", "--work-dir", tmp_path / "run", "--epochs", 1) == 0
     )

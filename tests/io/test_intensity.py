@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import features
 
 from sam_isa_plugins.errors import InputError
 from sam_isa_plugins.io import Intensity, Pair, read_header, read_image, survey, to_rgb
@@ -100,7 +101,7 @@ def test_the_misread_samples(real_data):
     truth = read_image(folder / "truth.png")[..., 0] > 0
     for name in ("imagej-channels.tif", "two-channels.tif"):
         assert np.array_equal(read_image(folder / "images" / name)[..., 1] > 0, truth)
-    for name in ("no-data.tif", "glint.tif", "ramp.avif"):
+    for name in ("no-data.tif", "glint.tif", *(["ramp.avif"] if "avif" in features.get_supported() else [])):
         np.testing.assert_allclose(read_image(folder / "images" / name)[50, :, 0], 255 * RAMP[0], atol=2)
     plain, hot = (read_image(folder / f"images/12-bit{ending}.png") for ending in ("", "-hot-pixel"))
     assert np.count_nonzero(plain != hot) == 3 and plain.max() == 3000 >> 4

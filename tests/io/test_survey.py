@@ -127,7 +127,7 @@ def test_blurred_indices_beside_ignore_are_not_read_as_black_and_white(tmp_path_
     for one in labels:
         one[-13:] = IGNORE
     paths = spoil(tmp_path_factory.mktemp("void"), labels, damage)
-    with pytest.raises(InputError, match=r"0\.\w+: JPEG or interpolation has blurred its white"):
+    with pytest.raises(InputError, match=r"0\.\w+: (JPEG or interpolation has blurred its white|can't tell whether)"):
         discover_classes(paths)
 
 

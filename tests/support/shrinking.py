@@ -29,7 +29,11 @@ def shrink(cfg, sam_base):
                 part.update(arch=TINY_ARCH, base=sam_base)
             case "SAMDecoderHead":
                 part.update(base=sam_base)
-            case "Stretch":
+            case "TimmEncoder":
+                part.update(arch="test_vit", base="random", first_tuned_block=min(part["first_tuned_block"], 3))
+            case "DetailHead":
+                part.update(in_channels=[64] * 4)
+            case "Stretch" | "RandomView":
                 part.update(size=64)
             case "SegDataPreProcessor" if "size" in part:
                 part.update(size=(64, 64))

@@ -102,7 +102,7 @@ def _opened(path: Path) -> Iterator[tuple[BinaryIO, ImageFile | Tiff, Tiff | Non
     except Image.DecompressionBombError:
         raise InputError(f"{path}: larger than the limit of {MAX_PIXELS:,} pixels") from None
     except UnidentifiedImageError:
-        formats = "PNG, JPEG, TIFF, BMP, WebP, GIF, PNM, JPEG 2000 or (from Pillow 11.3) AVIF"
+        formats = "PNG, JPEG, TIFF, BMP, WebP, GIF, PNM, JPEG 2000 or (if Pillow has it) AVIF"
         raise InputError(f"{path}: not a {formats} image") from None
     except Exception as error:  # On damaged files the decoders raise nearly every built-in type.
         raise InputError(f"{path}: can't be read: {cause_of(error)}") from error

@@ -7,8 +7,9 @@ from torch import Tensor, nn
 
 from ...checkpoints.sources import Source, require_match
 from ...ops import use_fast_products
+from ..encoders.frozen_base import RANDOM
 from ..encoders.sam import EMBEDDING_WIDTH
-from ..encoders.sam_weights import RANDOM, decoder_of, read_sam
+from ..encoders.sam_weights import decoder_of, read_sam
 
 
 class PromptFreeDecoder(nn.Module):

@@ -9,15 +9,15 @@ import torch
 from mmengine.registry import MODELS
 from segment_anything.modeling.common import LayerNorm2d
 from torch import Tensor, nn
-from torch.nn import functional as F
 
-from ...checkpoints.formats import FORMAT_VERSION, require_known_format
-from ...checkpoints.sources import Source, require_match, with_prefix
+from ...checkpoints.sources import Source
 from ...errors import InputError
 from ..isa.rules import RuleConfig, build_rule
 from ..tuning.adapter import Adapter
+from ..tuning.lora import add_lora
 from ..vit.trunk import Architecture, Block, Positions, ViT, to_feature_map
-from .sam_weights import RANDOM, encoder_of, identify, read_sam
+from .frozen_base import RANDOM, FrozenBase, stretch_to_whole_patches
+from .sam_weights import encoder_of, read_sam
 
 ARCHITECTURES = {
     "base": Architecture(width=768, depth=12, heads=12, window=14, global_blocks=(2, 5, 8, 11)),
@@ -29,11 +29,8 @@ EMBEDDING_WIDTH = 256
 
 
 @MODELS.register_module()
-class SAMAdapterViT(ViT):
+class SAMAdapterViT(FrozenBase, ViT):
     """Returns a map at a sixteenth of the input's size for each of `out_indices`.
-
-    The constructor loads `base`, because `init_model` erases `init_cfg` and testing never runs `init_weights`.
-    `state_dict` leaves the base out and records its identity; loading refuses a state trained on another.
 
     Args:
         arch: "base", "large", "huge", or the fields of an `Architecture`.
@@ -41,6 +38,8 @@ class SAMAdapterViT(ViT):
         adapter: options of `Adapter`: `guides`, `width`, `zero_start`.
         attention: "inhibited" puts ISA in the frozen blocks, and trains its α.
         train_norms: also train the blocks' LayerNorms, which the paper doesn't.
+        lora: the rank of LoRA in the blocks' linear layers, which the paper doesn't have.
+        with_image: put the image in front of the maps, for `DetailHead`.
         with_neck: pass each output through SAM's neck, to 256 channels.
         trunk_dtype: "bfloat16" or "float16" holds and runs the frozen blocks' matrices in half the memory.
     """
@@ -53,8 +52,10 @@ class SAMAdapterViT(ViT):
         adapter: Mapping[str, Any] | None = None,
         attention: RuleConfig = "softmax",
         train_norms: bool = False,
+        lora: int = 0,
         out_indices: int | Sequence[int] = -1,
         with_neck: bool = True,
+        with_image: bool = False,
         with_cp: bool = False,
         trunk_dtype: str = "float32",
         init_cfg: Any = None,
@@ -70,90 +71,46 @@ class SAMAdapterViT(ViT):
         with nullcontext() if base == RANDOM else torch.device("meta"):
             super().__init__(architecture, Positions(STORED_GRID, relative=True), with_cp=with_cp)
             self.neck = _neck(architecture.width)
-        self.base = base
-        self._load_base(f"SAM's encoder with arch={arch!r}")
+        stored = None if base == RANDOM else encoder_of(read_sam(base))
+        self.adopt_base(base, stored, f"SAM's encoder with arch={arch!r}")
         self.run_trunk_in(getattr(torch, trunk_dtype))
 
         self.out_indices = architecture.block_indices(out_indices)
-        self.with_neck = with_neck
+        self.with_neck, self.with_image = with_neck, with_image
         depth = max(self.out_indices) + 1  # Later blocks never run, and DDP rejects parameters without a gradient.
         self.adapter = Adapter(architecture.width, depth, architecture.patch_size, **(adapter or {}))
         head_width = architecture.width // architecture.heads
         for index in range(depth):
             block = cast(Block, self.blocks[index])
             block.attn.rule = build_rule(attention, heads=architecture.heads, head_width=head_width, block_index=index)
+            if lora:
+                add_lora(block, lora)
             block.norm1.requires_grad_(train_norms)
             block.norm2.requires_grad_(train_norms)
-        self._note_unfrozen()
+        self.note_unfrozen()
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         if torch.is_grad_enabled():
-            self._note_unfrozen()
-        images = _stretch_to_whole_patches(images, self.architecture.patch_size)
+            self.note_unfrozen()
+        given = (images,) if self.with_image else ()
+        images = stretch_to_whole_patches(images, self.architecture.patch_size)
         patches, grid = self.patch_embed(images)
         prompt = partial(self.adapter.prompt, self.adapter(images, patches))
         with self._trunk_precision(images.device):
             outputs = self.run_blocks(self.add_positions(patches, grid), grid, self.out_indices, prompt)
         maps = (to_feature_map(tokens, grid) for tokens in outputs)
-        return tuple(self.neck(feature) if self.with_neck else feature for feature in maps)
+        return given + tuple(self.neck(feature) if self.with_neck else feature for feature in maps)
 
     def run_trunk_in(self, dtype: torch.dtype) -> None:
         """From now on the blocks run in `dtype`, and their frozen matrices are rounded to it."""
         self.trunk_dtype = dtype
-        untrained = self._untrained_parameters()
+        untrained = self.untrained_parameters()
         for name, layer in self.blocks.named_modules(prefix="blocks"):
             if isinstance(layer, nn.Linear) and all(key in untrained for key, _ in layer.named_parameters(name)):
                 layer.to(dtype)
 
     def _trunk_precision(self, device: torch.device) -> AbstractContextManager[Any]:
         return nullcontext() if self.trunk_dtype == torch.float32 else torch.autocast(device.type, self.trunk_dtype)
-
-    def _load_base(self, description: str) -> None:
-        encoder = dict(self.named_parameters())
-        if self.base != RANDOM:
-            stored = encoder_of(read_sam(self.base))
-            require_match(stored, encoder, source=self.base, model=description)
-            for key in encoder:
-                owner, _, name = key.rpartition(".")
-                # Copied, since the stored tensor may map a file that changes under us.
-                weight = stored.pop(key).to(torch.float32, copy=True)
-                setattr(self.get_submodule(owner), name, nn.Parameter(weight))
-        self.requires_grad_(False)
-        self._untrained_keys = list(encoder)
-        self._base_identity = identify(dict(self.named_parameters()))
-
-    def state_dict(self, *args: Any, prefix: str = "", **kwargs: Any) -> dict[str, Any]:
-        state = super().state_dict(*args, prefix=prefix, **kwargs)
-        for key in self._untrained_parameters():
-            del state[prefix + key]
-        state[prefix + "base_identity"] = self._base_identity.clone()
-        state[prefix + "format_version"] = torch.tensor(FORMAT_VERSION)
-        return state
-
-    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
-        stored = with_prefix(state_dict, prefix)
-        if "base_identity" not in stored or "format_version" not in stored:
-            raise InputError("the checkpoint holds no trained SAM-Adapter. SAM's own weights go in base=...")
-        require_known_format(int(stored["format_version"]), "the checkpoint")
-        if not torch.equal(stored["base_identity"].cpu(), self._base_identity):
-            raise InputError(f"the checkpoint was trained on other base weights than {self.base}")
-        require_match(stored, self.state_dict(), source="the checkpoint", model="the config's SAMAdapterViT")
-        del state_dict[prefix + "base_identity"], state_dict[prefix + "format_version"]
-        self._note_unfrozen()
-        state_dict.update({prefix + key: weight for key, weight in self._untrained_parameters().items()})
-        super()._load_from_state_dict(state_dict, prefix, *args)
-
-    def __getstate__(self) -> dict[str, Any]:
-        self._note_unfrozen()  # mmengine's EMA freezes its copy before anything has run, and then averages into it.
-        return super().__getstate__()
-
-    def _note_unfrozen(self) -> None:
-        """A part of the base that could learn is stored like the adapter from now on, even if it is frozen again."""
-        self._untrained_keys = list(self._untrained_parameters())
-
-    def _untrained_parameters(self) -> dict[str, nn.Parameter]:
-        weights = dict(self.named_parameters())
-        return {key: weights[key] for key in self._untrained_keys if key in weights and not weights[key].requires_grad}
 
 
 def _neck(width: int) -> nn.Sequential:
@@ -163,9 +120,3 @@ def _neck(width: int) -> nn.Sequential:
         nn.Conv2d(EMBEDDING_WIDTH, EMBEDDING_WIDTH, 3, padding=1, bias=False),
         LayerNorm2d(EMBEDDING_WIDTH),
     )
-
-
-def _stretch_to_whole_patches(images: Tensor, patch_size: int) -> Tensor:
-    """Heads stretch the maps over the whole image, so padding it instead would shift their masks."""
-    size = tuple(-(-side // patch_size) * patch_size for side in images.shape[-2:])
-    return images if size == images.shape[-2:] else F.interpolate(images, size, mode="bilinear")

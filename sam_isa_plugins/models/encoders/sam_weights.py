@@ -1,6 +1,5 @@
-"""SAM's weights under our names, whoever published them, and the identity of a base."""
+"""SAM's weights under our names, whoever published them."""
 
-import hashlib
 from collections.abc import Mapping
 
 import torch
@@ -8,9 +7,6 @@ from torch import Tensor
 
 from ...checkpoints.sources import Source, read_weights, rename_keys, with_prefix
 from ...errors import InputError
-
-# `base=RANDOM` asks for untrained weights, for benchmarks and tests. Nothing else leaves them random.
-RANDOM = "random"
 
 _HUGGING_FACE_TO_META = (
     (r"^vision_encoder\.layers\.", "image_encoder.blocks."),
@@ -76,12 +72,3 @@ def decoder_of(sam: Mapping[str, Tensor], masks: int) -> dict[str, Tensor]:
     if (tokens := decoder.get("mask_tokens.weight")) is not None:
         decoder["mask_tokens.weight"] = tokens[torch.arange(max(masks, len(tokens))) % len(tokens)]
     return decoder
-
-
-def identify(encoder: Mapping[str, Tensor]) -> Tensor:
-    """SHA-256 of the names and values, as 32 bytes. Stored checkpoints hold it, so it must never change."""
-    digest = hashlib.sha256()
-    for key in sorted(encoder):
-        digest.update(key.encode())
-        digest.update(encoder[key].detach().float().cpu().contiguous().numpy().data)
-    return torch.tensor(list(digest.digest()), dtype=torch.uint8)

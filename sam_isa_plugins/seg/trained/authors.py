@@ -11,8 +11,9 @@ from ...checkpoints.trained_model import TrainedModel
 from ...engine.config import SHIPPED_CONFIGS, load_config
 from ...errors import InputError
 from ...io import BINARY
+from ...models.encoders.frozen_base import identify
 from ...models.encoders.sam import ARCHITECTURES
-from ...models.encoders.sam_weights import decoder_of, encoder_of, identify
+from ...models.encoders.sam_weights import decoder_of, encoder_of
 
 _ADAPTER = "image_encoder.prompt_generator."
 _UP = f"{_ADAPTER}shared_mlp.weight"

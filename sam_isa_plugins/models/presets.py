@@ -1,0 +1,46 @@
+"""What `--model` means."""
+
+from dataclasses import dataclass
+
+from ..errors import InputError
+
+
+@dataclass(frozen=True)
+class Preset:
+    backbone: str  # the registered type
+    arch: str
+    base: str | None  # None for the weights that timm names for `arch`
+    title: str
+
+    @property
+    def is_sam(self) -> bool:
+        return self.backbone == "SAMAdapterViT"
+
+
+def _dinov2(size: str) -> Preset:
+    arch = f"vit_{size}_patch14_reg4_dinov2.lvd142m"
+    return Preset("TimmEncoder", arch, f"hf://timm/{arch}", f"DINOv2-{size[0].upper()}")
+
+
+def _sam2(size: str) -> Preset:
+    base = f"hf://facebook/sam2.1-hiera-{size.replace('_', '-')}"
+    return Preset("TimmEncoder", f"sam2_hiera_{size}", base, f"SAM 2.1 Hiera-{size[0].upper()}")
+
+
+def _sam(size: str) -> Preset:
+    return Preset("SAMAdapterViT", size, f"hf://facebook/sam-vit-{size}", f"SAM ViT-{size[0].upper()}")
+
+
+PRESETS = {
+    **{f"dinov2-{size[0]}": _dinov2(size) for size in ("small", "base", "large")},
+    **{f"sam2-{size[0]}": _sam2(size) for size in ("tiny", "small", "base_plus", "large")},
+    **{f"vit-{size[0]}": _sam(size) for size in ("base", "large", "huge")},
+}
+
+
+def preset_named(name: str) -> Preset:
+    if name.startswith("timm:"):
+        return Preset("TimmEncoder", name.removeprefix("timm:"), None, name)
+    if name not in PRESETS:
+        raise InputError(f"--model {name}: choose one of {', '.join(PRESETS)}, or timm:NAME")
+    return PRESETS[name]

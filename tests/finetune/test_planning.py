@@ -1,0 +1,83 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
+import cv2
+import numpy as np
+import pytest
+import torch
+
+from sam_isa_plugins.engine.machine import Machine
+from sam_isa_plugins.finetune import Settings
+from sam_isa_plugins.finetune.planning import plan_run
+from sam_isa_plugins.finetune.recipe import count_steps
+from sam_isa_plugins.io import DataOptions, inspect_data
+from support.pictures import draw_labels, draw_photo, save
+
+CPU, OLD_CPU = (Machine(torch.device("cpu"), dtype) for dtype in (torch.bfloat16, torch.float32))
+
+
+def manifest_of(root, masks):
+    for number, mask in enumerate(masks):
+        save(root / f"images/{number}.jpg", draw_photo(number, mask.shape))
+        save(root / f"masks/{number}.png", mask)
+    return inspect_data(DataOptions([str(root)])).manifest
+
+
+def lines(width, shape=(1200, 1200)):
+    mask = np.zeros(shape, np.uint8)
+    for start in range(7, shape[1], 131):
+        cv2.line(mask, (start, 0), (start + 217, shape[0]), 255, width)
+    return mask
+
+
+@pytest.fixture(scope="module")
+def discs(tmp_path_factory):
+    return manifest_of(tmp_path_factory.mktemp("discs"), [draw_labels(2, seed, (200, 800)) for seed in range(4)])
+
+
+def test_large_objects_are_seen_whole_and_in_their_own_shape(discs):
+    _, views = plan_run(Settings(), discs, CPU)
+    assert (views.scale, views.size, views.mirror) == (None, (140, 560), True)
+
+
+def test_thinner_lines_need_a_larger_scale_unless_the_user_says_otherwise(tmp_path):
+    thin, thick = (manifest_of(tmp_path / str(width), [lines(width)] * 3) for width in (1, 14))
+    scales = [plan_run(Settings(), manifest, CPU)[1].scale for manifest in (thin, thick)]
+    assert scales[0] == 1 > scales[1] > 280 / 1200
+    assert [plan_run(Settings(scale=scale), thin, CPU)[1].scale for scale in ("whole", 0.4)] == [None, 0.4]
+
+
+def test_images_of_very_different_shapes_are_not_squashed(tmp_path):
+    masks = [draw_labels(2, seed, shape) for seed, shape in enumerate([(200, 800), (800, 200)] * 4)]
+    assert plan_run(Settings(), manifest_of(tmp_path, masks), CPU)[1].scale == 0.7
+
+
+def test_classes_that_keep_to_one_side_are_not_mirrored(tmp_path):
+    masks = [draw_labels(3, seed) for seed in range(8)]
+    either_way = [np.ascontiguousarray(mask[:, :: (-1) ** number]) for number, mask in enumerate(masks)]
+    mirrored = [
+        plan_run(Settings(), manifest_of(tmp_path / name, some), CPU)[1].mirror
+        for name, some in dict(a=masks, b=either_way).items()
+    ]
+    assert mirrored == [False, True]
+
+
+@pytest.mark.parametrize(("count", "least", "most"), [(3, 50, 102), (20, 50, 100), (200, 6, 10), (5000, 2, 2)])
+def test_any_number_of_images_gets_a_sensible_schedule(count, least, most, discs):
+    manifest = replace(discs, splits={**discs.splits, "train": discs.splits["train"][:1] * count})
+    settings, _ = plan_run(Settings(), manifest, CPU)
+    assert least <= count_steps(settings, manifest) * settings.batch_size / count <= most and settings.epochs <= 4
+
+
+def test_a_larger_machine_gets_a_larger_model_and_a_resumed_plan_stays(discs, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(total_memory=40e9))
+    gpu = Machine(torch.device("cuda"), torch.bfloat16)
+    plans = [plan_run(Settings(), discs, machine) for machine in (OLD_CPU, CPU, gpu)]
+    assert [settings.model for settings, _ in plans] == ["dinov2-s", "dinov2-b", "dinov2-l"]
+    again, views = plan_run(plans[2][0], discs, OLD_CPU)
+    assert (again, views.size) == (plans[2][0], plans[2][1].size)
+
+
+def test_weights_without_a_model_are_sams(discs):
+    settings, views = plan_run(Settings(base="/weights"), discs, CPU)
+    assert (settings.model, settings.epochs, settings.batch_size, views.size) == ("vit-b", 10, 2, (256, 256))
