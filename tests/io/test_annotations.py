@@ -77,6 +77,15 @@ def test_ids_in_another_spelling(spell, tmp_path):
     assert np.array_equal(read(tmp_path)[1], scene())
 
 
+def test_a_folder_of_masks_comes_before_annotation_files_unless_they_are_picked(tmp_path):
+    photos = write_photos(tmp_path / "Train/Image")
+    masks = [save(tmp_path / f"Train/GT_Object/{photo.stem}.png", scene()) for photo in photos]
+    file = write_json(tmp_path / "Train/CAM_Instance_Train.json", coco_content([photo.name for photo in photos]))
+    layout = find_layout(tmp_path)
+    assert [pair.mask for pair in layout.train] == masks and file.name in layout.left_out[0]
+    assert {pair.mask for pair in find_layout(tmp_path, "coco").train} == {file}
+
+
 def test_coco_files_split_one_folder_of_images_and_the_rest_is_named(tmp_path):
     names = [path.name for path in write_photos(tmp_path / "images", count=4)]
     write_json(tmp_path / "annotations/instances_train2017.json", coco_content(names[:2]))
@@ -158,6 +167,7 @@ def test_yolo_as_windows_saves_it_with_its_own_splits_and_an_image_without_objec
     layout = find_layout(tmp_path)
     classes = survey(layout.pairs).classes
     assert (len(layout.train), len(layout.val), classes.names) == (3, 3, ("background", "7", "no"))
+    assert sum("1 have no file there" in line for line in layout.used) == 1
     assert np.array_equal(layout.train[0].labels(classes), scene()) and not layout.train[1].labels(classes).any()
 
 

@@ -102,6 +102,9 @@ def _pick(images: Images, rivals: list[Candidate], which: str | None) -> Candida
         rivals = [c for c in rivals if not _is_by_product(c)] or rivals
     if len(rivals) > 1:
         rivals = [c for c in rivals if c.source.format != "mask" or look_like_masks(c.files) is not False] or rivals
+    if any(c.source.format == "mask" and _is_named(c) for c in rivals):
+        # Annotation files beside a folder of masks are what those were drawn from, or boxes, as in COD10K.
+        rivals = [c for c in rivals if c.source.format == "mask"]
     if len(rivals) > 1:
         options = " or ".join(f"--masks {shlex.quote(_name(candidate, rivals))}" for candidate in rivals)
         raise InputError(f"{images.path}: {len(rivals)} sets of files could be its masks; pick one with {options}")

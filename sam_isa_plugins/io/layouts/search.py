@@ -56,7 +56,9 @@ class _Portion:
         source, ending = self.labels.source, self.labels.written_ending
         masks = f"{source.path}{f'/*{ending}' if ending else ''}{_FORMAT_NAMES[source.format]}"
         split = f" for {self.split}" if self.split else ""
-        return f"{len(self.pairs)}{split} from {self.choice.images.path} with {masks}"
+        without = sum(pair.mask == source.path for pair in self.pairs) if source.format == "yolo" else 0
+        empty = f"; {without} have no file there, and are taken to show no object" if without else ""
+        return f"{len(self.pairs)}{split} from {self.choice.images.path} with {masks}{empty}"
 
 
 def find_layout(root: str | Path, masks: str | None = None) -> Layout:
@@ -192,8 +194,9 @@ def _portions(tree: Tree, which: str | None, strict: bool = False) -> tuple[list
         raise InputError(f"{first.source.path}: holds photographs, not masks; --images DIR --masks DIR names both")
     portions.sort(key=lambda portion: portion.choice.images.parts)
     in_use = {portion.labels.source for portion in portions}
+    has_endings = any(portion.labels.ending for portion in portions)
     for source in tree.sources:
-        if source.format != "yolo" and (source not in in_use or any(p.labels.ending for p in portions)):
+        if source.format != "yolo" and (source not in in_use or has_endings):
             reasons |= dict.fromkeys(source.files, "not used as labels")
     for pair in (pair for portion in portions for pair in portion.pairs):
         reasons.pop(pair.image, None)
