@@ -104,3 +104,16 @@ def test_a_differential_block_equals_timms_layer():
     ours.load_state_dict(rename_keys(theirs.state_dict(), renamed))
     tokens = 3 * torch.randn(2, 6, 16)
     torch.testing.assert_close(ours(tokens, (2, 3)), theirs(tokens))
+
+
+@pytest.mark.cross_section
+@pytest.mark.parametrize("positions", ["learned", "sincos"])
+@pytest.mark.parametrize("out_type", ["cls_token", "avg_featmap"])
+def test_the_residual_stream_stays_float32_under_autocast(positions, out_type):
+    model, streams = ISAViT(dict(width=8, depth=2, heads=2), positions=positions, out_type=out_type), []
+    for block in model.blocks:
+        block.register_forward_hook(lambda _, inputs, output: streams.extend([inputs[0].dtype, output.dtype]))
+    with torch.autocast("cpu", torch.bfloat16):
+        model(torch.randn(1, 3, 32, 32))
+    assert streams == [torch.float32] * 4
+    assert model.bfloat16()(torch.randn(1, 3, 32, 32).bfloat16())[0].dtype == torch.bfloat16

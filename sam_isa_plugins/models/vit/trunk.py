@@ -152,7 +152,9 @@ class ViT(BaseModule):
         """Adds the absolute positions, and puts the class token in front where there is one."""
         class_token: Tensor | None = self.cls_token
         if self.positions.absolute == "sincos":
-            tokens = patches + sincos_positions(grid, patches.shape[-1], patches.device).to(patches.dtype)
+            # In the weights' precision, as learned positions are: the sum sets that of the whole residual stream.
+            dtype = self.patch_embed.proj.weight.dtype
+            tokens = patches + sincos_positions(grid, patches.shape[-1], patches.device).to(dtype)
         elif class_token is None:
             tokens = patches + resize_positions(self.pos_embed, self.positions.grid, grid)
         else:
