@@ -19,9 +19,17 @@ Models:
     In Collection: ISA
     Config: configs/isa/isa-deit-small-p16_8xb128-300e_in1k.py
     Metadata: {Training Data: ImageNet-1k, Epochs: 300, Batch Size: 1024}
+  - Name: signed-isa-deit-small-p16_8xb128-300e_in1k
+    In Collection: ISA
+    Config: configs/isa/signed-isa-deit-small-p16_8xb128-300e_in1k.py
+    Metadata: {Training Data: ImageNet-1k, Epochs: 300, Batch Size: 1024}
   - Name: isa-vit-small-p16_8xb128-300e_in1k
     In Collection: ISA
     Config: configs/isa/isa-vit-small-p16_8xb128-300e_in1k.py
+    Metadata: {Training Data: ImageNet-1k, Epochs: 300, Batch Size: 1024}
+  - Name: signed-isa-vit-small-p16_8xb128-300e_in1k
+    In Collection: ISA
+    Config: configs/isa/signed-isa-vit-small-p16_8xb128-300e_in1k.py
     Metadata: {Training Data: ImageNet-1k, Epochs: 300, Batch Size: 1024}
   - Name: vit-small-p16_8xb128-300e_in1k
     In Collection: ISA
@@ -34,6 +42,10 @@ Models:
   - Name: isa-vit-small-p16_1xb64-10e_waterbirds
     In Collection: ISA
     Config: configs/isa/isa-vit-small-p16_1xb64-10e_waterbirds.py
+    Metadata: {Training Data: Waterbirds, Epochs: 10, Batch Size: 64}
+  - Name: signed-isa-vit-small-p16_1xb64-10e_waterbirds
+    In Collection: ISA
+    Config: configs/isa/signed-isa-vit-small-p16_1xb64-10e_waterbirds.py
     Metadata: {Training Data: Waterbirds, Epochs: 10, Batch Size: 64}
   - Name: vit-small-p16_1xb64-10e_waterbirds
     In Collection: ISA

@@ -56,7 +56,8 @@ def require_match(found: Mapping[str, Tensor], expected: Mapping[str, Tensor], *
     reshaped = [key for key in expected if key in found and found[key].shape != expected[key].shape]
     faults = {
         "of another shape": [f"{key} is {list(found[key].shape)}, not {list(expected[key].shape)}" for key in reshaped],
-        "missing": [key for key in expected if key not in found],
+        # Format 1 has no record of the attention rule, and nor has a plain ViT.
+        "missing": [key for key in expected if key not in found and not key.endswith(".rule.rectify")],
         "left over": [key for key in found if key not in expected],
     }
     if any(faults.values()):

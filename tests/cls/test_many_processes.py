@@ -104,9 +104,9 @@ def test_every_training_config_takes_steps_on_two_processes_and_alpha_moves(tmp_
         configs.append(cfg)
 
     first, second = on_processes(2, train_each, configs)
-    assert len(names) == 12 and first == second
+    assert len(names) == 15 and first == second
     for name, (alphas, _) in zip(names, first, strict=True):
-        assert len(alphas) == (2 if name.startswith("isa-") else 0), name
+        assert len(alphas) == (2 if "isa-" in name else 0), name
         assert all(0 < abs(alpha - 1) < 0.01 for alpha in alphas), name
         checkpoint = torch.load(tmp_path / name / "epoch_1.pth", weights_only=False)
         assert {state["step"].item() for state in checkpoint["optimizer"]["state"].values()} == {2}, name

@@ -57,8 +57,9 @@ def test_it_keeps_the_class_and_loads_stock_checkpoints_strictly(name, images):
     converted.load_state_dict(stock.state_dict(), strict=True)
     converted.eval()
 
+    added = {key.removesuffix("alpha") + name for key in alphas(converted) for name in ("alpha", "rectify")}
     assert type(converted) is type(stock)
-    assert set(converted.state_dict()) == set(stock.state_dict()) | set(alphas(converted))
+    assert set(converted.state_dict()) == set(stock.state_dict()) | added
     assert list(alphas(converted).values())[-1].tolist() in ([0.5] * 2, [0.5] * 4)
     torch.testing.assert_close(converted(images), inhibited(stock, alpha=0.5)(images))
 

@@ -92,7 +92,7 @@ def test_a_learned_alpha_is_loaded_and_never_dropped(tmp_path):
     trained = randomised(ISAViT(TINY, img_size=48))
     source = saved(trained.state_dict(), tmp_path)
     torch.testing.assert_close(loaded(source, attention="inhibited").state_dict(), trained.state_dict())
-    with pytest.raises(InputError, match=r"2 left over \(blocks.0.attn.rule.alpha"):
+    with pytest.raises(InputError, match=r"4 left over \(blocks.0.attn.rule.alpha"):
         loaded(source)
 
 

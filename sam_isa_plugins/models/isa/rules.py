@@ -28,7 +28,34 @@ class Operands(NamedTuple):
     mask: Tensor | None = None
 
 
-class SoftmaxRule(nn.Module):
+class _CheckedRule(nn.Module):
+    """Refuses a state that was trained under another rule, of which mmengine would at most list stray keys.
+
+    A plain ViT's state says nothing of a rule, and loads under any: that is how ISA is switched on in one.
+    """
+
+    name: str
+
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *args: Any) -> None:
+        trained = None
+        if (rectify := state.pop(prefix + "rectify", None)) is not None:
+            trained = _inhibited_name(bool(rectify))
+        elif prefix + "lambda_q1" in state:
+            trained = DifferentialRule.name
+        if trained not in (None, self.name):
+            raise InputError(
+                f"the weights were trained with {trained}, and {prefix[:-1]} has {self.name}: give the model their rule"
+            )
+        super()._load_from_state_dict(state, prefix, *args)
+
+
+def _inhibited_name(rectify: bool) -> str:
+    return f"inhibited attention with rectify={rectify}"
+
+
+class SoftmaxRule(_CheckedRule):
+    name = "softmax attention"
+
     def forward(
         self,
         q: Tensor,
@@ -45,13 +72,18 @@ class SoftmaxRule(nn.Module):
         return attention_weights(q, k, bias=bias, mask=mask)
 
 
-class InhibitedRule(nn.Module):
+class InhibitedRule(_CheckedRule):
     """ReLU(softmax(S) − α·softmax(−S)), with one learned α for the layer or one for each head."""
 
     def __init__(self, heads: int, *, alpha: float = 1.0, per_head: bool = False, rectify: bool = True) -> None:
         super().__init__()
         self.alpha = nn.Parameter(torch.full((heads if per_head else 1,), float(alpha)))
         self.rectify = rectify
+        self.name = _inhibited_name(rectify)
+
+    def _save_to_state_dict(self, state: dict[str, Tensor], prefix: str, keep_vars: bool) -> None:
+        super()._save_to_state_dict(state, prefix, keep_vars)
+        state[prefix + "rectify"] = torch.tensor(self.rectify)
 
     def forward(
         self,
@@ -73,8 +105,10 @@ class InhibitedRule(nn.Module):
         return weights_of_scores(scores, self.alpha, rectify=self.rectify)
 
 
-class DifferentialRule(nn.Module):
+class DifferentialRule(_CheckedRule):
     """softmax(S₁) − λ·softmax(S₂) over the two halves of each head (Ye et al., arXiv:2410.05258)."""
+
+    name = "differential attention"
 
     def __init__(self, head_width: int, block_index: int) -> None:
         super().__init__()
