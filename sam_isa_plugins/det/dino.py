@@ -10,6 +10,8 @@ from mmdet.structures import SampleList
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ..ops import use_fast_products
+
 
 @MODELS.register_module()
 class ISADINO(DINO):
@@ -20,6 +22,7 @@ class ISADINO(DINO):
         for module in self.modules():
             if isinstance(module, MultiScaleDeformableAttention):
                 module.value_proj.register_forward_hook(_values_in_float32)
+        use_fast_products(self)
 
     def loss(self, batch_inputs: Tensor, batch_data_samples: SampleList) -> dict[str, Tensor]:
         decoded = self._decode(batch_inputs, batch_data_samples)
