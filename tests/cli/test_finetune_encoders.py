@@ -4,22 +4,19 @@ import json
 
 import numpy as np
 import pytest
-import timm
 import torch
 from PIL import Image
-from safetensors.torch import save_file
 from torch.testing import assert_close
 
 from sam_isa_plugins.seg import Predictor
-from support.sam import write_shapes
+from support.sam import write_shapes, write_tiny_vit
 from support.seg import last_validation, sam_isa, weights_in
 
 
 @pytest.fixture(scope="module")
 def finetune(tmp_path_factory):
     root = tmp_path_factory.mktemp("encoders")
-    torch.manual_seed(0)
-    save_file(timm.create_model("test_vit").state_dict(), root / "model.safetensors")
+    write_tiny_vit(root / "model.safetensors")
     train, val = (write_shapes(root / name, count, (0, 1, 2), count) for name, count in (("train", 8), ("val", 2)))
 
     def run(name, *options):

@@ -12,7 +12,7 @@ import pytest
 import torch
 
 from sam_isa_plugins.seg import Predictor
-from support.sam import tiny_sam_state, write_shapes
+from support.sam import tiny_sam_state, write_shapes, write_tiny_vit
 from support.seg import sam_isa, weights_in
 
 
@@ -31,4 +31,22 @@ def test_a_stored_run_predicts_the_same_and_resumes(version, tmp_path, monkeypat
         )
     assert sam_isa("train", "config.py", "--resume", "epoch_1.pth", "--cfg-options", "train_cfg.max_epochs=2") == 0
     assert [path.name for path in Path("work_dirs/config").glob("*.pth")] == ["epoch_2.pth"]
+    assert weights_in("work_dirs/config/epoch_2.pth").keys() == weights_in("epoch_1.pth").keys()
+
+
+@pytest.mark.cross_section
+def test_a_stored_run_of_format_2_predicts_the_same_and_resumes(tmp_path, monkeypatch):
+    """It has LoRA, ISA, tiles, channels, an intensity range, and classes with several values."""
+    monkeypatch.chdir(tmp_path)
+    with tarfile.open(Path(__file__).with_name("format-2.tar.xz")) as archive:
+        archive.extractall(filter="data")
+    write_tiny_vit("vit.safetensors")
+
+    for model in ("adapter.safetensors", "epoch_1.pth"):
+        predictor = Predictor(model, precision="float32")
+        assert (predictor.classes.aliases, predictor.classes.ignore) == (((), (3,), ()), (4,))
+        np.testing.assert_allclose(
+            predictor("data/images/0.tif").probability, np.load("probability-of-0.npy"), atol=2e-3
+        )
+    assert sam_isa("train", "config.py", "--resume", "epoch_1.pth", "--cfg-options", "train_cfg.max_epochs=2") == 0
     assert weights_in("work_dirs/config/epoch_2.pth").keys() == weights_in("epoch_1.pth").keys()

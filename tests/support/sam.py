@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import torch
 from PIL import Image, ImageDraw
+from safetensors.torch import save_file
 from segment_anything.modeling import ImageEncoderViT, MaskDecoder, PromptEncoder, Sam, TwoWayTransformer
 
 TINY_ARCH = dict(width=64, depth=2, heads=2, window=3, global_blocks=(1,))
@@ -27,10 +28,22 @@ def meta_sam(arch=TINY_ARCH, size=1024):
 
 
 def tiny_sam_state(seed):
+    return _drawn_like(meta_sam().state_dict(), seed)
+
+
+def write_tiny_vit(path):
+    """Weights for timm's `test_vit`."""
+    import timm
+
+    save_file(_drawn_like(timm.create_model("test_vit").state_dict(), seed=0), path)
+    return path
+
+
+def _drawn_like(shapes, seed):
     """The same on every version of PyTorch, which its own initialisers don't promise."""
     generator = np.random.RandomState(seed)
     state = {}
-    for key, tensor in sorted(meta_sam().state_dict().items()):
+    for key, tensor in sorted(shapes.items()):
         values = generator.uniform(-1, 1, tensor.shape)
         if tensor.ndim == 1:
             values = 0.1 * values + key.endswith("weight")
