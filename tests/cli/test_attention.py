@@ -69,3 +69,22 @@ def test_detections_are_drawn_in_the_frame_of_the_resized_image(tmp_path):
     np.testing.assert_allclose(view.boxes, found[-1].bboxes / 2)
     assert all(caption[0].isalpha() for caption in view.box_captions)
     assert [len(panel.patches) for panel in attention_figure(views).axes[:3]] == [0, 3, 3]
+
+
+def test_a_timm_backbone_with_registers_is_drawn_plain_and_inhibited(tmp_path):
+    write_scene(tmp_path / "a.png")
+    stock = dict(type="TIMMBackbone", model_name="vit_small_patch14_reg4_dinov2", img_size=224, embed_dim=12, depth=1)
+    views = []
+    for backbone in (stock, dict(type="inhibited", backbone=stock)):
+        cfg = trees.tiny_config()
+        cfg.model.backbone = backbone
+        cfg.model.head = dict(type="VisionTransformerClsHead", num_classes=2, in_channels=12)
+        init_default_scope(cfg.default_scope)
+        torch.manual_seed(0)
+        model = MODELS.build(cfg.model | dict(data_preprocessor=cfg.data_preprocessor)).eval()
+        model.head.pre_logits = lambda features: features[-1][:, 0]
+        views.append([view.attention for view in Viewer(cfg, model, 0.3)(tmp_path / "a.png").values()])
+    for from_stock, from_converted in zip(*views, strict=True):
+        assert from_stock.stride == 14 and from_stock.values.shape == (16, 16)
+        np.testing.assert_allclose(from_stock.values, from_converted.values, atol=1e-7)
+    assert views[0][1].values.sum() < 0.9 * views[0][0].values.sum()
