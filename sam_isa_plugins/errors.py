@@ -11,3 +11,11 @@ class MissingDependencyError(ImportError):
 
 class DivergedError(FloatingPointError):
     """Training produced a loss or weights that are not finite."""
+
+
+class TrainingError(RuntimeError):
+    """One of several training processes failed."""
+
+
+class ExportError(RuntimeError):
+    """A model can't be written as ONNX, or the file doesn't compute what the model does."""

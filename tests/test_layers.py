@@ -7,7 +7,10 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "sam_isa_plugins"
-ORDER = "errors,patching ops measures io checkpoints compat models engine report inference seg,cls,det finetune cli"
+ORDER = (
+    "allocator,errors,patching,precisions ops measures io checkpoints compat models engine report inference "
+    "seg,cls,det finetune cli"
+)
 LAYERS = [set(names.split(",")) for names in ORDER.split()]
 TOOLBOXES = {"mmseg", "mmdet", "mmpretrain"}
 FORBIDDEN = {

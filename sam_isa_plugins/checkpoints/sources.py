@@ -8,17 +8,18 @@ from pathlib import Path
 from torch import Tensor
 
 from ..errors import InputError
-from .downloads import HUB_FILE, HubFile, download
+from .downloads import download
+from .hub import HUB_FILE, HubFile
 from .safe_loading import load_file
 
 Source = str | os.PathLike[str]
 
 
-def locate_weights(source: Source) -> Path:
-    """The local file that `source` names, downloaded into the cache where need be."""
+def locate_weights(source: Source, on_hub: str = HUB_FILE) -> Path:
+    """The local file that `source` names, downloaded into the cache where need be. `on_hub` is the default file."""
     name = os.fspath(source)
     if name.startswith("hf://"):
-        return HubFile.named(name).fetch()
+        return HubFile.named(name, on_hub).fetch()
     if name.startswith(("http://", "https://")):
         return download(name)
     path = Path(name).expanduser()

@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--model", help=f"{', '.join(PRESETS)} or timm:NAME (default: a DINOv2 that suits the machine)")
     parser.add_argument("--base", help="the model's weights as a file, folder or URL; without --model, SAM ViT-B's")
+    parser.add_argument("--from", dest="start", metavar="MODEL", help="go on from this adapter file, on any classes")
     parser.add_argument("--size", type=int, help="the side of a square as large as what the network sees")
     parser.add_argument(
         "--scale",
@@ -35,7 +36,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--epochs", type=int, help="passes over the images (default: from their number and the machine)"
     )
-    parser.add_argument("--batch-size", type=int, help="default: 4 on a CPU, 8 on a GPU, and 2 for SAM")
+    parser.add_argument(
+        "--batch-size", type=int, help="of all GPUs together (default: 4 on a CPU, 8 on a GPU, 2 for SAM)"
+    )
+    parser.add_argument("--lr", type=float, metavar="X", help="a factor for the recipe's learning rates (default: 1)")
+    parser.add_argument(
+        "--gpus", type=int, metavar="N", help="train on N GPUs, or on a CPU in N processes (default: 1)"
+    )
     parser.add_argument("--seed", type=int, help="default: 0")
     parser.add_argument("--resume", action="store_true", help="continue the run in --work-dir")
     add_machine_arguments(parser)

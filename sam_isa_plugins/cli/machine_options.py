@@ -2,7 +2,7 @@
 
 import argparse
 
-from ..engine.machine import PRECISIONS
+from ..precisions import PRECISIONS
 
 
 def add_machine_arguments(parser: argparse.ArgumentParser, precision: str | None = "auto") -> None:

@@ -8,14 +8,16 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from .. import __version__, compat
+from ..allocator import keep_freed_memory
 from ..compat.requirements import require
-from ..errors import DivergedError, InputError, MissingDependencyError
+from ..errors import DivergedError, ExportError, InputError, MissingDependencyError, TrainingError
 
 # Only the chosen command's module is imported: a toolbox takes seconds to load, and may be absent.
 COMMANDS = {
     "inspect": "show what finetune would make of a data set",
     "finetune": "fine-tune a pretrained encoder on a data set",
     "predict": "write masks, probability maps and overlays for images",
+    "export": "write a model as one ONNX file",
     "score": "score any model's maps against masks",
     "train": "train an mm config",
     "test": "test an mm config",
@@ -39,8 +41,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     parsers = {name: commands.add_parser(name, help=summary) for name, summary in COMMANDS.items()}
     name = parser.parse_args(arguments[:1]).command
+    keep_freed_memory()
     try:
-        if name in ("inspect", "score"):
+        if name in ("inspect", "score", "predict", "export"):
             require("cv2")
         else:
             compat.apply()
@@ -50,11 +53,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         return command.run(parsers[name].parse_intermixed_args(arguments[1:]))
     except (InputError, MissingDependencyError) as error:
         return _fail(name, error, status=2)
-    except (DivergedError, OSError) as error:
+    except (DivergedError, ExportError, OSError) as error:
         return _fail(name, error, status=1)
     except RuntimeError as error:
         # By its text: CUDA, cuBLAS and mps each raise another type, and `score` runs without torch.
         if not re.search("out of memory|ALLOC_FAILED|can't allocate memory", str(error)):
+            if isinstance(error, TrainingError):
+                return _fail(name, error, status=1)
             raise
         advice = _WITH_LESS_MEMORY.get(name, "Free some, or try another --device or --precision")
         return _fail(name, MemoryError(f"the device ran out of memory. {advice}"), status=1)

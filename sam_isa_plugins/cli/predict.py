@@ -4,48 +4,56 @@ import argparse
 import errno
 import sys
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 
-from ..engine.progress import progress_bar
 from ..errors import InputError
-from ..inference.output_folder import OutputFolder, is_prediction
-from ..inference.overlap import overlapped
+from ..inference import OnnxPredictor
+from ..inference.onnx_file import SUFFIX
+from ..inference.output_folder import ALL_KINDS, KINDS, OutputFolder, predictions_in
+from ..inference.overlap import is_large, overlapped
+from ..inference.predictor import BasePredictor
 from ..io import read_image
 from ..io.inputs import find_inputs
+from ..io.progress import progress_bar
 from ..io.text import cause_of
 from .machine_options import add_machine_arguments
+from .model_options import add_model_arguments, import_modules
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", help="adapter.safetensors, a training checkpoint, or one from the authors' code")
+    add_model_arguments(parser, "an exported .onnx, ")
     parser.add_argument("inputs", nargs="+", type=Path, metavar="input", help="images, or folders of them")
-    parser.add_argument("--out", required=True, type=Path, help="the folder for masks/, maps/ and overlays/")
-    parser.add_argument("--base", help="the encoder's weights, if no longer where the model says")
-    add_machine_arguments(parser)
+    parser.add_argument("--out", required=True, type=Path, help="gets a folder for each kind of result")
     parser.add_argument(
-        "--import",
-        dest="modules",
-        action="append",
-        default=[],
-        metavar="MODULE",
-        help="a module that registers the model's own guide",
+        "--write",
+        nargs="+",
+        choices=ALL_KINDS,
+        default=KINDS,
+        metavar="KIND",
+        help=f"any of {', '.join(ALL_KINDS)} (default: the first three)",
     )
+    parser.add_argument(
+        "--threshold",
+        type=float,
+        metavar="T",
+        help="the probability from which a pixel is not background (default: the likeliest class wins)",
+    )
+    parser.add_argument(
+        "--tta", action="store_true", help="average with the mirror image; not for classes such as left and right"
+    )
+    add_machine_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    # Here, so that --help answers without mmseg.
-    from ..seg import Predictor
-
-    for module in args.modules:
-        import_module(module)
-    images = find_inputs(args.inputs, lambda path: is_prediction(path, args.out))
-    predictor = Predictor(args.model, base=args.base, device=args.device, precision=args.precision)
-    folder = OutputFolder(args.out, images.items(), predictor.classes)
+    images = find_inputs(args.inputs, predictions_in(args.out))
+    predictor = _predictor(args)
     failures = 0
-    steps = partial(read_image, intensity=predictor.intensity), predictor.predict_rgb, folder.write
-    with progress_bar(len(images), "predicting", "image") as bar:
-        for image, written in overlapped(images, *steps, depth=predictor.machine.images_in_flight):
+    with (
+        OutputFolder(args.out, images.items(), predictor.classes, args.write) as folder,
+        progress_bar(len(images), "predicting", "image") as bar,
+    ):
+        steps = partial(read_image, intensity=predictor.intensity), partial(folder.predict, predictor), folder.write
+        for image, written in overlapped(images, *steps, predictor.images_in_flight, is_large):
             try:
                 written.result()
             except Exception as error:  # Whatever is the matter with one image, the others are done.
@@ -60,3 +68,16 @@ def run(args: argparse.Namespace) -> int:
             bar.update()
     print(f"Predicted {len(images) - failures} of {len(images)} images into {args.out}")
     return 1 if failures else 0
+
+
+def _predictor(args: argparse.Namespace) -> BasePredictor:
+    options = {"device": args.device, "threshold": args.threshold, "tta": args.tta}
+    if args.model.lower().endswith(SUFFIX):
+        if args.base or args.precision not in ("auto", "float32"):
+            raise InputError(f"{args.model} holds its encoder and runs in float32: leave out --base and --precision")
+        return OnnxPredictor(args.model, **options)
+    # Here, so that --help and exported models need no PyTorch.
+    from ..seg import Predictor
+
+    import_modules(args)
+    return Predictor(args.model, base=args.base, precision=args.precision, **options)

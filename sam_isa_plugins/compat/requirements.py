@@ -17,9 +17,13 @@ _DISTRIBUTIONS = {
     "mmpretrain": "mmpretrain",
     "timm": "timm",
     "cv2": "opencv-python-headless",
+    "onnx": "onnx",
+    "onnxruntime": "onnxruntime",
 }
 _NEEDS = {
     "cv2": ("cv2",),
+    "onnxruntime": ("cv2", "onnxruntime"),
+    "onnx": ("onnx", "onnxruntime"),
     "timm": ("torch", "torchvision", "timm"),
     "mmengine": ("torch", "torchvision", "mmengine"),
     "mmseg": ("torch", "torchvision", "mmengine", "mmcv", "mmseg", "ftfy", "regex"),

@@ -17,9 +17,8 @@ from torch.utils._pytree import tree_map_only
 from ..errors import InputError
 from ..ops import hardware
 from ..patching import replaced
+from ..precisions import PRECISIONS
 from .machine_cards import require_no_idle_card, require_usable_card
-
-PRECISIONS = ("auto", "float32", "bfloat16", "float16")
 
 AnyModule = TypeVar("AnyModule", bound=nn.Module)
 

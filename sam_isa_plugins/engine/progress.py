@@ -7,20 +7,16 @@ from itertools import pairwise
 from statistics import mean, median
 from typing import Any
 
+from mmengine.dist import is_main_process, master_only
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 from tqdm import tqdm
 
+from ..io.progress import progress_bar
+
 _TIMED_STEPS = 6
 _LEAST_POINTS = 20
 _MOST_STEPS_A_POINT = 50
-
-
-def progress_bar(total: int, description: str, unit: str, done: int = 0) -> tqdm:
-    interval = 0.2 if sys.stderr.isatty() else 60  # Into a log file, a line a minute is plenty.
-    return tqdm(
-        total=total, initial=done, desc=description, unit=unit, mininterval=interval, maxinterval=60, smoothing=0
-    )
 
 
 class ProgressHook(Hook):
@@ -50,7 +46,7 @@ class ProgressHook(Hook):
         # An epoch's checkpoint is written before its validation, so a resumed run has that still to do.
         if any(runner.epoch not in dict(self.curves[name]) for name in self.measures):
             runner.val_loop.run()
-        self.bar = progress_bar(runner.max_iters, "training", "step", done=runner.iter)
+        self.bar = progress_bar(runner.max_iters, "training", "step", runner.iter, is_shown=is_main_process())
 
     def after_train_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
         self._recent_losses.append(outputs["loss"].item())
@@ -66,7 +62,7 @@ class ProgressHook(Hook):
         for name in self.measures:
             self.curves[name] = list((dict(self.curves[name]) | {runner.epoch: float(metrics[name])}).items())
         scores = ", ".join(f"{name} {metrics[name]:.4f}" for name in self.measures)
-        tqdm.write(f"epoch {runner.epoch}: {scores}" if runner.iter else f"before training: {scores}")
+        _say(f"epoch {runner.epoch}: {scores}" if runner.iter else f"before training: {scores}")
 
     def after_train(self, runner: Runner) -> None:
         self.bar.close()
@@ -93,7 +89,13 @@ class ExpectedTimeHook(Hook):
                 seconds = step * (runner.max_iters - runner.iter) + self._validation * (
                     runner.max_epochs - runner.epoch + 1
                 )
-                tqdm.write(f"Expected time: about {max(round(seconds / 60), 1)} min")
+                _say(f"Expected time: about {max(round(seconds / 60), 1)} min")
+
+
+@master_only
+def _say(line: str) -> None:
+    tqdm.write(line)
+    sys.stdout.flush()
 
 
 def _curves_in_log_buffers(checkpoint: dict[str, Any]) -> dict[str, list[tuple[int, float]]]:

@@ -7,15 +7,18 @@ from typing import Any
 import numpy as np
 
 from ..checkpoints.adapter_file import write_adapter_file
-from ..engine.progress import progress_bar
+from ..checkpoints.hub import HubFile
 from ..inference.output_folder import OutputFolder
-from ..inference.overlap import overlapped
+from ..inference.overlap import is_large, overlapped
 from ..inference.prediction import Prediction
 from ..inference.scoring import Record, score_against_pair, summarise_records
 from ..io import Pair, read_image
 from ..io.atomic import open_atomically
+from ..io.progress import progress_bar
 from ..measures import LOWER_IS_BETTER
+from ..models.presets import preset_named
 from ..report import Example, write_report
+from ..report.model_card import write_model_card
 from ..report.text import data_facts, describe_scores
 from ..seg import Predictor
 from .prepare import Plan
@@ -69,9 +72,28 @@ def finish(plan: Plan, training: Training, work_dir: WorkDir, say: Callable[[str
         intensity=manifest.intensity,
         ranked_by=headline,
     )
+    _write_card(plan, work_dir, {"validation": scores, **tests})
     for name, split, of_split in (("validation", "val", scores), *((name, name, row) for name, row in tests.items())):
         say(f"{name} ({len(manifest.splits[split])} images):\n{describe_scores(of_split, names)}")
     return metrics
+
+
+def _write_card(plan: Plan, work_dir: WorkDir, scores: dict[str, dict[str, float]]) -> None:
+    """It is for other people, so it names no file of this machine, and an upload leaves the pictures here."""
+    base, splits, facts = str(plan.settings.base), plan.data.manifest.splits, plan.facts()
+    write_model_card(
+        work_dir.card,
+        title=work_dir.path.resolve().name,
+        repository=HubFile.named(base).repository if base.startswith("hf://") else None,
+        facts={
+            "Encoder": preset_named(str(plan.settings.model)).title,
+            "Data": ", ".join(f"{len(pairs)} images in {name}" for name, pairs in splits.items()),
+            **{name: facts[name] for name in ("Images", "Schedule")},
+        },
+        scores=scores,
+        names=plan.data.manifest.classes.names,
+    )
+    work_dir.keep_data_out_of_uploads()
 
 
 def _score(predictor: Predictor, pairs: Sequence[Pair], name: str, folder: OutputFolder | None = None) -> list[Record]:
@@ -81,9 +103,11 @@ def _score(predictor: Predictor, pairs: Sequence[Pair], name: str, folder: Outpu
         return score_against_pair(prediction, pair, predictor.classes)
 
     records = []
-    steps = lambda pair: read_image(pair.image, predictor.intensity), predictor.predict_rgb, write_and_score
+    steps = lambda pair: read_image(pair.image, predictor.intensity), lambda _, rgb: predictor.predict_rgb(rgb)
     with progress_bar(len(pairs), f"scoring {name}", "image") as bar:
-        for _, record in overlapped(pairs, *steps, depth=predictor.machine.images_in_flight):
+        for _, record in overlapped(
+            pairs, *steps, write_and_score, predictor.images_in_flight, lambda pair: is_large(pair.image)
+        ):
             records.append(record.result())
             bar.update()
     return records

@@ -3,21 +3,35 @@
 import math
 import os
 
+import torch
 from mmengine.config import Config
 
 from ..engine.machine import Machine
+from ..errors import InputError
 from ..models.encoders.sam import ARCHITECTURES
 from ..models.encoders.timm_trunks import shape_of
+from ..models.vit.trunk import Architecture
 from .planning import Views
 
 # Numbers that the backward pass keeps for each token, block and channel, with room to spare.
 _KEPT_PER_CHANNEL = 24
 
 
+def require_devices(machine: Machine, count: int) -> None:
+    if count == 1 or machine.device.type == "cpu":
+        return
+    if machine.device.index is not None:
+        raise InputError(
+            f"--gpus takes the first {count} cards, not --device {machine.device}: set CUDA_VISIBLE_DEVICES"
+        )
+    if count > (present := torch.cuda.device_count() if machine.device.type == "cuda" else 1):
+        raise InputError(f"--gpus {count}: this machine has {present}")
+
+
 def fit_to_machine(cfg: Config, views: Views, machine: Machine) -> None:
     backbone = cfg.model.backbone
     if backbone.type == "SAMAdapterViT":
-        sam = ARCHITECTURES[backbone.arch]
+        sam = ARCHITECTURES[backbone.arch] if isinstance(backbone.arch, str) else Architecture(**backbone.arch)
         blocks = [(sam.width, sam.patch_size)] * sam.depth
     else:
         trunk = shape_of(backbone.arch)

@@ -17,8 +17,8 @@ from ..models.presets import Preset, preset_named
 from .geometry import Shapes, choose_scale
 from .settings import WHOLE, Settings
 
-# A planned run validates and saves this often.
-EPOCHS = 4
+# A planned run validates and saves about four times. Of these numbers it takes the first that fits its views best.
+EPOCHS = (4, 3, 5, 2, 6, 7)
 # Few images are learnt by heart after this many passes, however they are augmented.
 MOST_PASSES = 100
 SAM_EPOCHS, SAM_BATCH = 10, 2
@@ -36,11 +36,12 @@ class Budget:
 # For whole images, and for tiles. Where thin things need tiles, more steps are worth more than a larger encoder.
 BUDGETS = {
     "cpu": (Budget("dinov2-s", 280, 4, 1200), Budget("dinov2-s", 224, 4, 2400)),
-    "fast cpu": (Budget("dinov2-b", 280, 4, 1400), Budget("dinov2-s", 224, 4, 5400)),
+    "fast cpu": (Budget("dinov2-b", 280, 4, 1200), Budget("dinov2-s", 224, 4, 4800)),
     "gpu": (Budget("dinov2-b", 448, 8, 8000, 10), Budget("dinov2-b", 336, 8, 16000, 10)),
     "large gpu": (Budget("dinov2-l", 518, 8, 12000, 10), Budget("dinov2-l", 448, 8, 16000, 10)),
 }
 _LARGE_GPU_BYTES = 20e9
+_LEAST_BATCH_OF_A_GPU = 2  # for the decoder's batch norms
 
 
 @dataclass(frozen=True)
@@ -70,11 +71,7 @@ def plan_run(asked: Settings, manifest: Manifest, machine: Machine) -> tuple[Set
     else:
         scale, reason = None if asked.scale == WHOLE else float(asked.scale), "as asked"
     budget = whole if scale is None else tiled
-    model, side, batch_size = (
-        asked.model or budget.model,
-        asked.size or budget.side,
-        asked.batch_size or budget.batch_size,
-    )
+    model, side = asked.model or budget.model, asked.size or budget.side
     preset = preset_named(model)
     trunk = shape_of(preset.arch)
     if not (base := asked.base or preset.base or (trunk.hub_name and f"hf://{trunk.hub_name}")):
@@ -87,8 +84,9 @@ def plan_run(asked: Settings, manifest: Manifest, machine: Machine) -> tuple[Set
         epochs, repeats = asked.epochs, asked.repeats or cover
     else:
         views = min(max(budget.views, budget.least_passes * images), MOST_PASSES * images * cover)
-        epochs = min(EPOCHS, round(views / images))
-        repeats = round(views / (images * epochs))
+        passes = round(views / images)
+        epochs = min(EPOCHS, key=lambda count: max(abs(max(round(passes / count), 1) * count / passes - 1), 0.03))
+        repeats = max(round(passes / epochs), 1)
     settings = replace(
         asked,
         model=model,
@@ -97,7 +95,7 @@ def plan_run(asked: Settings, manifest: Manifest, machine: Machine) -> tuple[Set
         scale=scale or WHOLE,
         epochs=epochs,
         repeats=repeats,
-        batch_size=batch_size,
+        batch_size=_batch_size(asked, budget.batch_size, _LEAST_BATCH_OF_A_GPU),
     )
     return settings, Views(size, scale, shapes.may_be_mirrored, reason)
 
@@ -114,11 +112,17 @@ def _as_published(asked: Settings, preset: Preset, manifest: Manifest, machine: 
         scale=scale or WHOLE,
         epochs=asked.epochs or SAM_EPOCHS,
         repeats=asked.repeats or (_tiles_an_image(Shapes.of(manifest), (side, side), scale) if scale else 1),
-        batch_size=asked.batch_size or SAM_BATCH,
+        batch_size=_batch_size(asked, SAM_BATCH, 1),
     )
     return settings, Views(
         (side, side), scale, len(manifest.classes) == 2, "as asked" if scale else "as in SAM-Adapter"
     )
+
+
+def _batch_size(asked: Settings, usual: int, least_each: int) -> int:
+    """GPUs share the usual batch, so that the run is the same on any number of them, until there are too many."""
+    gpus = asked.gpus or 1
+    return asked.batch_size or gpus * max(math.ceil(usual / gpus), least_each)
 
 
 def _tiles_an_image(shapes: Shapes, size: tuple[int, int], scale: float | None) -> int:

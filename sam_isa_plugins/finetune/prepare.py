@@ -4,15 +4,18 @@ from dataclasses import dataclass, replace
 
 from mmengine.config import Config
 
+from ..checkpoints.trained_model import TrainedModel
 from ..engine import load_config
 from ..engine.machine import Machine
 from ..errors import InputError
 from ..io import DataOptions, Inspection, MaskClasses, inspect_data
+from ..io.manifest import absolute
 from ..models.presets import preset_named
-from .machine import fit_to_machine
+from .machine import fit_to_machine, require_devices
 from .planning import Views, plan_run
 from .recipe import count_steps, headline_measure, make_config
 from .settings import Settings
+from .start import read_start, settings_after
 from .work_dir import WorkDir
 
 
@@ -24,15 +27,19 @@ class Plan:
     cfg: Config
     headline: str
     machine: Machine
+    start: TrainedModel | None
 
     def facts(self) -> dict[str, str]:
         settings, steps = self.settings, count_steps(self.settings, self.data.manifest)
         repeats = f" of {settings.repeats} views an image" if (settings.repeats or 1) > 1 else ""
         epochs = f"{settings.epochs} epochs{repeats}"
+        rate = f", {settings.lr:g} times the usual rates" if settings.lr else ""
+        processes = f", shared by {settings.gpus} processes" if (settings.gpus or 1) > 1 else ""
         return {
             "Model": f"{preset_named(str(settings.model)).title}, from {settings.base}",
+            **({"Start": str(settings.start)} if settings.start else {}),
             "Images": str(self.views),
-            "Schedule": f"{epochs}, {steps} steps of {settings.batch_size}, seed {settings.seed}",
+            "Schedule": f"{epochs}, {steps} steps of {settings.batch_size}{processes}{rate}, seed {settings.seed}",
             "Machine": f"{self.machine}{', activation checkpointing' if self.cfg.model.backbone.with_cp else ''}",
         }
 
@@ -40,6 +47,7 @@ class Plan:
 def prepare(settings: Settings, work_dir: WorkDir, machine: Machine, continuing: bool = False) -> Plan:
     """A continued run takes its data from its manifest, so that images added since change nothing."""
     settings.check()
+    require_devices(machine, settings.gpus or 1)
     settings = replace(settings, seed=settings.seed or 0)
     has_manifest = continuing and work_dir.manifest.is_file()
     data = inspect_data(DataOptions([str(work_dir.manifest)]) if has_manifest else settings.data, settings.seed or 0)
@@ -47,10 +55,16 @@ def prepare(settings: Settings, work_dir: WorkDir, machine: Machine, continuing:
         work_dir.require_same_data(data.manifest)
     elif continuing and work_dir.config.is_file():
         _require_classes_of_config(data.manifest.classes, work_dir)
+    start = None
+    if settings.start:  # A run keeps a copy, since the file that was given may be gone when it is resumed.
+        start = read_start(str(work_dir.start) if continuing and work_dir.start.is_file() else settings.start)
+        settings = settings_after(start, settings, data.manifest.classes)
     settings, views = plan_run(settings, data.manifest, machine)
-    cfg = make_config(settings, views, data.manifest, work_dir.manifest)
+    cfg = make_config(settings, views, data.manifest, work_dir.manifest, start)
+    if start:
+        cfg.load_from = str(absolute(work_dir.start))
     fit_to_machine(cfg, views, machine)
-    return Plan(settings, data, views, cfg, headline_measure(settings, data.manifest.classes), machine)
+    return Plan(settings, data, views, cfg, headline_measure(settings, data.manifest.classes), machine, start)
 
 
 def _require_classes_of_config(classes: MaskClasses, work_dir: WorkDir) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from mmengine.config import Config, ConfigDict
 
+from ..checkpoints.trained_model import TrainedModel
 from ..engine import load_config
 from ..engine.config import nested_dicts
 from ..io import Intensity, Manifest, MaskClasses
@@ -15,6 +16,7 @@ from ..models.encoders.timm_trunks import shape_of
 from ..models.presets import Preset, preset_named
 from .planning import Views
 from .settings import Settings
+from .start import use_parts_of
 
 SAM_RECIPE = "sam-adapter_vit-b_1xb2-10e_own-data-1024x1024"
 LORA_RECIPE = "lora_dinov2-b_1xb8-20e_own-data-448x448"
@@ -35,13 +37,15 @@ def count_steps(settings: Settings, manifest: Manifest) -> int:
     return (settings.epochs or 1) * math.ceil(views / (settings.batch_size or 1))
 
 
-def make_config(settings: Settings, views: Views, manifest: Manifest, manifest_file: Path) -> Config:
+def make_config(
+    settings: Settings, views: Views, manifest: Manifest, manifest_file: Path, start: TrainedModel | None = None
+) -> Config:
     """It names no work directory, so that running it can't overwrite the run that wrote it."""
     classes, preset = manifest.classes, preset_named(str(settings.model))
     overrides = {
         "model.backbone.arch": preset.arch,
         "model.decode_head.num_classes": len(classes),
-        "train_dataloader.batch_size": settings.batch_size,
+        "train_dataloader.batch_size": (settings.batch_size or 1) // (settings.gpus or 1),
         "train_cfg.max_epochs": settings.epochs,
         "randomness.seed": settings.seed,
     }
@@ -56,7 +60,10 @@ def make_config(settings: Settings, views: Views, manifest: Manifest, manifest_f
         _step(cfg.train_dataloader, "RandomView")["mirror"] = views.mirror
     if views.scale is not None:
         _use_tiles(cfg, views)
+    if start:
+        use_parts_of(start, cfg)
     _use_manifest(cfg, manifest, manifest_file)
+    cfg.optim_wrapper.optimizer.lr *= settings.lr or 1
     if (settings.repeats or 1) > 1:
         cfg.train_dataloader.dataset = ConfigDict(
             type="RepeatDataset", times=settings.repeats, dataset=cfg.train_dataloader.dataset

@@ -4,14 +4,20 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from torch import nn
+
+from ..checkpoints.adapter_file import write_adapter_file
+from ..checkpoints.safe_loading import load_file
 from ..engine.machine import Machine
 from ..report.sheet import write_sheet
 from ..report.text import describe_data
 from .finish import finish
-from .prepare import prepare
+from .prepare import Plan, prepare
+from .processes import run_epochs_on
 from .recipe import write_config
 from .settings import Settings
-from .train import build_model, train
+from .start import carry_over
+from .train import Training, as_trained_model, build_model, run_epochs
 from .work_dir import WorkDir
 
 
@@ -39,10 +45,25 @@ def finetune(
 
         # Before anything is written, so that a wrong --base leaves the folder free for the next try.
         module = build_model(plan.cfg)
+        if plan.start:
+            carry_over(plan.start, module, plan.data.manifest.classes, str(settings.start))
         work_dir.lock()
         if not continuing:  # Another run may have come and gone meanwhile.
             work_dir.require_empty(settings)
         work_dir.record(plan.settings, plan.data.manifest)
+        if plan.start:
+            work_dir.training.mkdir(exist_ok=True)
+            write_adapter_file(work_dir.start, as_trained_model(plan, module))
         write_config(plan.cfg, work_dir.config)
         write_sheet(work_dir.sheet, plan.data)
-        return finish(plan, train(plan, module, work_dir.training), work_dir, say)
+        return finish(plan, _train(plan, module, work_dir), work_dir, say)
+
+
+def _train(plan: Plan, module: nn.Module, work_dir: WorkDir) -> Training:
+    if (processes := plan.settings.gpus or 1) == 1:
+        curves = run_epochs(plan.cfg, module, work_dir.training, plan.headline, plan.machine)
+    else:
+        curves = run_epochs_on(processes, work_dir.config, work_dir.training, plan.headline, plan.machine)
+        module.load_state_dict(load_file(work_dir.training / f"epoch_{plan.settings.epochs}.pth")["state_dict"])
+        plan.machine.place(module)
+    return Training(module, as_trained_model(plan, module), curves)

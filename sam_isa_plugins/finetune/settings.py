@@ -10,6 +10,8 @@ from ..io.manifest import absolute
 
 MAX_SIZE = 4096
 MAX_SCALE = 8
+MAX_RATE_FACTOR = 100
+MAX_GPUS = 64
 WHOLE = "whole"
 
 
@@ -21,11 +23,14 @@ class Settings:
     task: str | None = None
     model: str | None = None
     base: str | None = None
+    start: str | None = None  # a trained model to go on from
     size: int | None = None
     scale: float | str | None = None
     epochs: int | None = None
     repeats: int | None = None  # views of each image in an epoch
-    batch_size: int | None = None
+    batch_size: int | None = None  # of all GPUs together
+    lr: float | None = None  # a factor
+    gpus: int | None = None
     seed: int | None = None
 
     def check(self) -> None:
@@ -33,16 +38,24 @@ class Settings:
             raise InputError(f"--size {self.size}: choose a side from 32 to {MAX_SIZE} pixels")
         if isinstance(self.scale, float) and not 0 < self.scale <= MAX_SCALE:
             raise InputError(f"--scale {self.scale:g}: choose a factor above 0 and up to {MAX_SCALE}, or {WHOLE}")
-        for option, value in (("--epochs", self.epochs), ("--batch-size", self.batch_size)):
+        for option, value in (("--epochs", self.epochs), ("--batch-size", self.batch_size), ("--gpus", self.gpus)):
             if value is not None and value < 1:
                 raise InputError(f"{option} {value}: at least 1 is needed")
+        if (self.gpus or 1) > MAX_GPUS:
+            raise InputError(f"--gpus {self.gpus}: one machine has at most {MAX_GPUS}")
+        if self.batch_size and self.batch_size % (self.gpus or 1):
+            raise InputError(
+                f"--batch-size {self.batch_size} is for all GPUs together: choose a multiple of {self.gpus}"
+            )
+        if self.lr is not None and not 0 < self.lr <= MAX_RATE_FACTOR:
+            raise InputError(f"--lr {self.lr:g}: choose a factor for the rates, above 0 and up to {MAX_RATE_FACTOR}")
         if self.seed is not None and not 0 <= self.seed < 2**31:
             raise InputError(f"--seed {self.seed}: choose one from 0 to {2**31 - 1}")
 
     def with_absolute_paths(self) -> "Settings":
         """So that the config and the adapter file work from any folder."""
-        base = str(absolute(self.base)) if self.base and "://" not in self.base else self.base
-        return replace(self, data=self.data.with_absolute_paths(), base=base)
+        base, start = (str(absolute(name)) if name and "://" not in name else name for name in (self.base, self.start))
+        return replace(self, data=self.data.with_absolute_paths(), base=base, start=start)
 
     def to_dict(self) -> dict[str, Any]:
         """Flat, as the command line is."""

@@ -5,6 +5,7 @@ import io
 import warnings
 from contextlib import redirect_stdout
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 from mmengine.config import Config
@@ -15,18 +16,21 @@ from torch import nn
 
 from ..checkpoints.trained_model import TrainedModel
 from ..engine import build_runner
+from ..engine.machine import Machine
 from ..engine.machine_config import set_precision
 from ..engine.progress import ExpectedTimeHook, ProgressHook
 from ..engine.runner import resume_from
 from ..seg.trained.training_checkpoint import preparation_in
 from .prepare import Plan
 
+Curves = dict[str, list[tuple[int, float]]]
+
 
 @dataclass(frozen=True)
 class Training:
     module: nn.Module
     model: TrainedModel
-    curves: dict[str, list[tuple[int, float]]]
+    curves: Curves
 
 
 def build_model(cfg: Config) -> nn.Module:
@@ -37,26 +41,30 @@ def build_model(cfg: Config) -> nn.Module:
         return MODELS.build(copy.deepcopy(cfg.model))
 
 
-def train(plan: Plan, module: nn.Module, folder: Path) -> Training:
+def run_epochs(cfg: Config, module: nn.Module, folder: Path, headline: str, machine: Machine) -> Curves:
     """Goes on from the last checkpoint in `folder`, if any. The model is the last epoch's: nothing is selected."""
-    cfg = copy.deepcopy(plan.cfg)
+    cfg = copy.deepcopy(cfg)
     cfg.work_dir = str(folder)
-    set_precision(cfg, plan.machine)
+    set_precision(cfg, machine)
+    if find_spec("tensorboard"):
+        cfg.visualizer.vis_backends.append({"type": "TensorboardVisBackend"})
     # mmengine's logger keeps the stream that it is made with, so from here on it speaks to its file alone.
     with redirect_stdout(io.StringIO()), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="mm(seg|engine)")
         resume_from(cfg)
-        runner = build_runner(cfg, module, plan.machine)
-    progress = ProgressHook([plan.headline])
+        runner = build_runner(cfg, module, machine)
+    progress = ProgressHook([headline])
     runner.register_hook(progress)
     runner.register_hook(ExpectedTimeHook())
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "`torch.cuda.amp.GradScaler")  # mmengine's own use of it
         runner.train()
+    return progress.curves
+
+
+def as_trained_model(plan: Plan, module: nn.Module) -> TrainedModel:
     stored, manifest = plan.cfg.to_dict(), plan.data.manifest
     stored["model"]["backbone"].pop("with_cp", None)  # It suited this machine, and is no part of the model.
     state = {key: tensor.detach().to("cpu", copy=True) for key, tensor in module.state_dict().items()}
     preparation = preparation_in(stored["test_dataloader"]["dataset"]["pipeline"])
-    return Training(
-        module, TrainedModel(stored["model"], preparation, manifest.classes, state, manifest.intensity), progress.curves
-    )
+    return TrainedModel(stored["model"], preparation, manifest.classes, state, manifest.intensity)

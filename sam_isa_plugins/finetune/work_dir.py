@@ -8,6 +8,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from ..checkpoints.hub import ADAPTER_FILE
 from ..errors import InputError
 from ..io import Manifest
 from ..io.atomic import open_atomically
@@ -23,11 +24,12 @@ class WorkDir:
         self.path = path
         self.settings, self.manifest, self.config = path / "settings.json", path / "manifest.json", path / "config.py"
         self.adapter, self.metrics, self.report = (
-            path / "adapter.safetensors",
+            path / ADAPTER_FILE,
             path / "metrics.json",
             path / "report.html",
         )
         self.sheet, self.training, self.validation = path / "sheet.jpg", path / "training", path / "validation"
+        self.card, self.start = path / "README.md", self.training / "start.safetensors"
         # The operating system releases it however the process ends.
         self._lock = FileLock(path / ".lock", timeout=0)
 
@@ -60,10 +62,16 @@ class WorkDir:
         with open_atomically(self.settings, "w") as file:
             json.dump({**settings.to_dict(), "data_digest": _digest(manifest)}, file, indent=2)
 
+    def keep_data_out_of_uploads(self) -> None:
+        """The hub's client follows .gitignore. The other files show the user's images, or say where they are."""
+        with open_atomically(self.path / ".gitignore", "w") as file:
+            file.write(f"/*\n!/.gitattributes\n!/{self.card.name}\n!/{self.adapter.name}\n!/*.onnx\n")
+
     def continued(self, given: Settings) -> Settings:
-        """The stored settings, which those given must not contradict. Only the batch may change, to fit the memory."""
+        """The stored settings, which those given must not contradict. Batch and GPUs may change, to fit the machine."""
         stored = Settings.from_dict(read_json(self.settings))
-        stored = replace(stored, batch_size=stored.batch_size if given.batch_size is None else given.batch_size)
+        changed = {name: value for name in ("batch_size", "gpus") if (value := getattr(given, name)) is not None}
+        stored = replace(stored, **changed)
         for name, value in given.to_dict().items():
             if value is not None and value != (started := stored.to_dict()[name]):
                 raise InputError(

@@ -1,1 +1,6 @@
-"""Predictions, their files and their scores. Nothing here needs PyTorch or a toolbox."""
+"""What prediction needs besides PyTorch: tiles, output files, scores, and exported models."""
+
+from .onnx_predictor import OnnxPredictor
+from .prediction import Prediction
+
+__all__ = ["OnnxPredictor", "Prediction"]

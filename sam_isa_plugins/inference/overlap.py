@@ -3,39 +3,63 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
+from itertools import groupby, islice
+from pathlib import Path
 from typing import Any, TypeVar
+
+from ..errors import InputError
+from ..io import read_header
 
 Item = TypeVar("Item")
 Loaded = TypeVar("Loaded")
 Computed = TypeVar("Computed")
 Result = TypeVar("Result")
 
+_MOST_PIXELS_BESIDE_OTHERS = 25_000_000
+
 
 def overlapped(
     items: Iterable[Item],
     read: Callable[[Item], Loaded],
-    compute: Callable[[Loaded], Computed],
+    compute: Callable[[Item, Loaded], Computed],
     write: Callable[[Item, Loaded, Computed], Result],
     depth: int = 1,
+    goes_alone: Callable[[Item], bool] = lambda _: False,
 ) -> Iterator[tuple[Item, "Future[Result]"]]:
     """Each item in order, with a future that has what `write` returned, or the error of any of its three steps.
 
     `compute` runs in the caller's thread. At most `depth` items are read ahead of it, and as many written behind.
     """
-    waiting = iter(items)
     with ThreadPoolExecutor(2 * depth) as pool:
-        reading = deque((item, pool.submit(read, item)) for item in islice(waiting, depth))
-        writing: deque[tuple[Item, Future[Any]]] = deque()
-        while reading:
-            item, loaded = reading.popleft()
-            reading.extend((later, pool.submit(read, later)) for later in islice(waiting, 1))
+
+        def started(item: Item, loaded: Callable[[], Loaded]) -> "Future[Result]":
             try:
-                written = pool.submit(write, item, loaded.result(), compute(loaded.result()))
+                return pool.submit(write, item, value := loaded(), compute(item, value))
             except Exception as error:
-                written = Future()
-                written.set_exception(error)
-            writing.append((item, written))
-            while writing and (len(writing) > depth or not reading):
-                writing[0][1].exception()  # which waits for it
-                yield writing.popleft()
+                failed: Future[Result] = Future()
+                failed.set_exception(error)
+                return failed
+
+        for is_alone, waiting in groupby(items, goes_alone):
+            ahead = 0 if is_alone else depth
+            reading: deque[tuple[Item, Future[Loaded]]] = deque()
+            writing: deque[tuple[Item, Future[Any]]] = deque()
+            while True:
+                later = islice(waiting, ahead + 1 - len(reading))  # noqa: B031 (Each call takes the next ones.)
+                reading.extend((item, pool.submit(read, item)) for item in later)
+                if not (reading or writing):
+                    break
+                if is_working := bool(reading):
+                    writing.append((reading[0][0], started(reading[0][0], reading.popleft()[1].result)))
+                if len(writing) > ahead or not is_working:
+                    writing[0][1].exception()  # which waits for it
+                    yield writing.popleft()
+
+
+def is_large(image: Path) -> bool:
+    """Whether memory should hold no other image beside it."""
+    try:
+        header = read_header(image)
+    except InputError:  # Reading it will say so.
+        return False
+    return header.width * header.height > _MOST_PIXELS_BESIDE_OTHERS

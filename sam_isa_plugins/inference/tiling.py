@@ -6,24 +6,37 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 OVERLAP = 0.25
+# Small tiles go through the network together, up to this many pixels.
+_BATCHED_PIXELS = 2**18
 
-Network = Callable[[slice, slice], np.ndarray]  # from a tile's rows and columns to its logits, (classes, h, w)
+Shape = tuple[int, int]
+Network = Callable[[np.ndarray], np.ndarray]  # from images, (batch, h, w, 3), to their logits, (batch, classes, h, w)
 
 
-def blended_strips(network: Network, shape: tuple[int, int], tile: tuple[int, int]) -> Iterator[np.ndarray]:
-    """The image's logits from top to bottom, as (classes, rows, W). Only one row of tiles is held at a time."""
-    (tops, by_row), (lefts, by_column) = (_tiles_along(length, side) for length, side in zip(shape, tile, strict=True))
+def blended_strips(
+    network: Network, image: np.ndarray, tile: Shape, columns: slice = slice(None)
+) -> Iterator[np.ndarray]:
+    """The logits of those `columns` from top to bottom, as (classes, rows, columns). One row of tiles is held.
+
+    The network always gets whole tiles: as in training, a smaller image goes on in its reflection.
+    """
+    (tops, by_row), (lefts, by_column) = map(_tiles_along, image.shape[:2], tile)
     height, width = by_row.shape[1], by_column.shape[1]
+    start, stop, _ = columns.indices(image.shape[1])
+    needed = [(left, weights) for left, weights in zip(lefts, by_column, strict=True) if start - width < left < stop]
+    origin, batch = needed[0][0], max(_BATCHED_PIXELS // math.prod(tile), 1)
+    padding = (0, 0), (0, tile[0] - height), (0, tile[1] - width), (0, 0)
     strip = None
-    for top, next_top, row_weights in zip(tops, [*tops[1:], shape[0]], by_row, strict=True):
-        for left, column_weights in zip(lefts, by_column, strict=True):
-            logits = network(slice(top, top + height), slice(left, left + width))
-            if strip is None:
-                strip = np.zeros((len(logits), height, shape[1]), np.float32)
-            strip[:, :, left : left + width] += logits * np.outer(row_weights, column_weights)
+    for top, next_top, row_weights in zip(tops, [*tops[1:], len(image)], by_row, strict=True):
+        for group in (needed[first : first + batch] for first in range(0, len(needed), batch)):
+            tiles = np.stack([image[top : top + height, left : left + width] for left, _ in group])
+            for (left, weights), logits in zip(group, network(np.pad(tiles, padding, "symmetric")), strict=True):
+                if strip is None:
+                    strip = np.zeros((len(logits), height, needed[-1][0] + width - origin), np.float32)
+                strip[:, :, left - origin :][..., :width] += logits[:, :height, :width] * np.outer(row_weights, weights)
         assert strip is not None
         done = next_top - top
-        yield strip[:, :done].copy()
+        yield strip[:, :done, start - origin : stop - origin].copy()
         for plane in strip:
             plane[: height - done], plane[height - done :] = plane[done:], 0
 

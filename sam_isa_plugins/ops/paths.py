@@ -12,6 +12,7 @@ from torch.nn import functional as F
 
 from . import bands, hardware, whole
 from .checks import TOLERANCES, by_reference, error_of, trial_call
+from .exportable import exportable_attention
 from .folded import folded_attention
 from .fused import fused_attention
 from .linear_layers import is_eager
@@ -27,6 +28,7 @@ PATHS: dict[str, Callable[[Operands], Tensor]] = {
     "folded": folded_attention,
     "triton": partial(fused_attention, kernels="triton"),
     "bands": partial(fused_attention, kernels="bands"),
+    "onnx": exportable_attention,
     "whole": whole.whole_attention,
     "slabs": partial(fused_attention, kernels="slabs"),
 }
@@ -40,6 +42,8 @@ def choose_path(x: Operands) -> str:
     backend = os.environ.get(BACKEND_VARIABLE, BACKENDS[0])
     if backend not in BACKENDS:
         raise ValueError(f"{BACKEND_VARIABLE} must be one of {', '.join(BACKENDS)}, not {backend!r}")
+    if torch.jit.is_tracing() and torch.onnx.is_in_onnx_export():
+        return "onnx"
     if backend == "reference" or x.q.numel() == 0 or x.k.numel() == 0:
         return "reference"
     if _pytorch_serves(x):

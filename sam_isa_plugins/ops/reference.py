@@ -6,6 +6,9 @@ Scores and weights are float32 (float64 for float64 inputs), under autocast too:
 ReLU's threshold flip, and gradients come out several percent off.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -48,12 +51,17 @@ def weights_of_scores(
     scores: Tensor, alpha: float | Tensor | None = None, *, rectify: bool = True, mask: Tensor | None = None
 ) -> Tensor:
     scores = scores.to(score_dtype(scores))
-    absent = scores.isneginf() if mask is None else scores.isneginf() | ~mask
-    excitation = _softmax(scores, absent)
+    absent = scores == -torch.inf if mask is None else (scores == -torch.inf) | ~mask
+    return weights_by(partial(_softmax, absent=absent), scores, alpha, rectify)
+
+
+def weights_by(
+    softmax: Callable[[Tensor], Tensor], scores: Tensor, alpha: float | Tensor | None, rectify: bool
+) -> Tensor:
     if alpha is None:
-        return excitation
+        return softmax(scores)
     strength = torch.as_tensor(alpha, dtype=scores.dtype, device=scores.device).reshape(-1, 1, 1)
-    weights = excitation - strength * _softmax(-scores, absent)
+    weights = softmax(scores) - strength * softmax(-scores)
     return weights.relu() if rectify else weights
 
 

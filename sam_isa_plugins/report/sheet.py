@@ -1,26 +1,24 @@
 """A contact sheet: some of a set's images beside their labels as they will be trained on, under a legend."""
 
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from ..io import IGNORE, Inspection, Pair, read_image
 from ..io.atomic import open_atomically
 from ..io.labels.colours import IGNORED_COLOUR, class_colours
 from ..io.parallel import map_on_all_cores
+from .legend import INK, PAPER, draw_legend, font, shortened
 from .overlay import draw_overlay
 
 PAIRS, COLUMNS = 12, 3
-_PANEL, _GAP, _LINE = 280, 12, 24
-_PAPER, _INK = (250, 250, 250), (24, 32, 43)
+_PANEL, _GAP, _LINE, _LETTERS = 280, 12, 24, 15
 
 
 def write_sheet(path: Path, found: Inspection) -> None:
     manifest, classes = found.manifest, found.manifest.classes
     split_of = {pair: name for name, pairs in manifest.splits.items() for pair in pairs}
-    font = _font()
 
     def panels(pair: Pair) -> tuple[Image.Image, Image.Image]:
         image = Image.fromarray(read_image(pair.image, manifest.intensity))
@@ -32,13 +30,13 @@ def write_sheet(path: Path, found: Inspection) -> None:
     drawn = list(map_on_all_cores(panels, chosen))
     cell_width, cell_height = 2 * _PANEL + 2 * _GAP, max(image.height for image, _ in drawn) + _LINE + _GAP
     width = COLUMNS * cell_width + _GAP
-    legend = _legend(found, width, font)
-    sheet = Image.new("RGB", (width, legend.height + -(-len(chosen) // COLUMNS) * cell_height), _PAPER)
+    legend = _legend(found, width)
+    sheet = Image.new("RGB", (width, legend.height + -(-len(chosen) // COLUMNS) * cell_height), PAPER)
     sheet.paste(legend)
     for index, (pair, (image, overlay)) in enumerate(zip(chosen, drawn, strict=True)):
         left, top = _GAP + index % COLUMNS * cell_width, legend.height + index // COLUMNS * cell_height
-        caption = f"{split_of[pair]}: {_shortened('/'.join(pair.image.parts[-3:]))}"
-        ImageDraw.Draw(sheet).text((left, top + 3), caption, _INK, font)
+        caption = f"{split_of[pair]}: {shortened('/'.join(pair.image.parts[-3:]))}"
+        ImageDraw.Draw(sheet).text((left, top + 3), caption, INK, font(_LETTERS))
         sheet.paste(image, (left, top + _LINE))
         sheet.paste(overlay, (left + image.width + 4, top + _LINE))
     with open_atomically(path, "wb") as file:
@@ -61,34 +59,14 @@ def _choose(found: Inspection) -> list[Pair]:
     return [pair for pair in dict.fromkeys(pairs) if pair in shown]
 
 
-def _legend(found: Inspection, width: int, font: ImageFont.FreeTypeFont) -> Image.Image:
+def _legend(found: Inspection, width: int) -> Image.Image:
     classes = found.manifest.classes
     entries: list[tuple[str, tuple[int, int, int] | None]] = [
-        (f"{_shortened(name)} {share:.1%}", colour if label or not classes.has_background else None)
+        (f"{shortened(name)} {share:.1%}", colour if label or not classes.has_background else None)
         for label, (name, share, colour) in enumerate(
             zip(classes.names, found.manifest.shares, class_colours(classes), strict=True)
         )
     ]
     if found.survey.totals[IGNORE]:
         entries.append(("ignored", IGNORED_COLOUR))
-    legend = Image.new("RGB", (width, (len(entries) + 1) * _LINE), _PAPER)
-    draw, left, top = ImageDraw.Draw(legend), _GAP, _GAP
-    for text, colour in entries:
-        length = _LINE + int(font.getlength(text)) + 2 * _GAP
-        if left + length > width:
-            left, top = _GAP, top + _LINE
-        draw.rectangle((left, top, left + 17, top + 17), colour, outline=_INK)
-        draw.text((left + _LINE, top), text, _INK, font)
-        left += length
-    return legend.crop((0, 0, width, top + _LINE + _GAP))
-
-
-def _shortened(name: object, most: int = 52) -> str:
-    text = " ".join(str(name).encode(errors="replace").decode().split())
-    return text if len(text) <= most else f"{text[: most - 13]}…{text[-12:]}"
-
-
-def _font() -> ImageFont.FreeTypeFont:
-    """matplotlib's, which has more scripts than Pillow's own. Importing matplotlib would take half a second."""
-    spec = find_spec("matplotlib")
-    return ImageFont.truetype(str(Path(str(spec and spec.origin)).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf"), 15)
+    return draw_legend(entries, width, _LETTERS)

@@ -18,7 +18,7 @@ from ..inference.scoring import Record, score_against_labels, score_against_pair
 from ..io import MaskClasses, save_labels
 from ..measures import PROTOCOLS
 from ..report.text import describe_scores
-from .logits import prediction_of
+from .evaluation import BlockwisePredictionHook, prediction_in
 from .tta import MeanProbabilityHook
 
 
@@ -31,7 +31,8 @@ class ForegroundMetric(BaseMetric):
     """
 
     default_prefix = ""
-    runner_hooks = (MeanProbabilityHook,)
+    runner_hooks = (MeanProbabilityHook, BlockwisePredictionHook)
+    takes_predictions = True
 
     def __init__(self, protocol: str = "field", output_dir: str | None = None, **kwargs: Any) -> None:
         if protocol not in PROTOCOLS:
@@ -42,7 +43,7 @@ class ForegroundMetric(BaseMetric):
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         for sample in data_samples:
-            prediction = prediction_of(sample["seg_logits"]["data"])
+            prediction = prediction_in(sample)
             # Exactly one entry a sample: mmengine drops the sampler's padding by counting them.
             self.results.append((sample.get("set_name", ""), self._score(prediction, sample)))
             if self.output_dir is not None:
@@ -68,7 +69,7 @@ class ForegroundMetric(BaseMetric):
 
     def _score(self, prediction: Prediction, sample: Mapping[str, Any]) -> Record:
         count = len(self.dataset_meta["classes"])
-        if (predicted := max(len(sample["seg_logits"]["data"]), 2)) != count:
+        if (predicted := sample.get("predicted_classes") or max(len(sample["seg_logits"]["data"]), 2)) != count:
             raise InputError(f"the model predicts {predicted} classes, but the dataset has {count}")
         if "pair" in sample:
             return score_against_pair(prediction, sample["pair"], sample["mask_classes"], self.protocol)

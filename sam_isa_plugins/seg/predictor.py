@@ -5,12 +5,10 @@ import os
 from typing import Any
 
 import numpy as np
-import torch
 from mmengine.config import ConfigDict
 from mmengine.dataset import Compose
 from mmengine.registry import DefaultScope
 from mmseg.registry import MODELS
-from PIL import Image
 from torch import nn
 
 from ..checkpoints.sources import Source
@@ -19,29 +17,38 @@ from ..engine.config import nested_dicts
 from ..engine.machine import Machine
 from ..engine.registered_types import only_registered_types
 from ..errors import InputError
-from ..inference.prediction import Prediction
-from ..io import read_image, to_rgb
+from ..inference.predictor import BasePredictor
 from ..models.encoders.frozen_base import RANDOM
 from ..models.tuning.lora import merge_lora
-from .logits import prediction_of
+from .network import segmenter_of
 from .trained import read_trained_model
+from .transforms import Rescale, Stretch
 
 # Steps that look up no further types while they run, so that a stored pipeline can't name code through them.
 _PREPARATION_STEPS = ("Stretch", "Rescale", "Resize", "ResizeShortestEdge", "ResizeToMultiple", "CLAHE", "AdjustGamma")
 
 
-class Predictor:
-    """Call it on a path, an RGB array or a PIL image, for a `Prediction` at that image's size.
+class Predictor(BasePredictor):
+    """Call it on a picture, or on a list of them.
 
     Args:
-        model: an adapter file, a training checkpoint, or a checkpoint of the SAM-Adapter authors' code.
+        model: an adapter file, a training checkpoint, a checkpoint of the SAM-Adapter authors' code, or hf://OWNER/NAME.
         base: where the encoder's weights are, if no longer where `model` says.
         device: by default the GPU, where there is one.
         precision: of the backbone: "float32", "bfloat16" or "float16". By default the fastest that the device has.
+        threshold: the probability from which a pixel is not background. By default the likeliest class wins.
+        tta: average the probabilities with those of the mirror image.
     """
 
     def __init__(
-        self, model: Source, *, base: Source | None = None, device: str | None = None, precision: str = "auto"
+        self,
+        model: Source,
+        *,
+        base: Source | None = None,
+        device: str | None = None,
+        precision: str = "auto",
+        threshold: float | None = None,
+        tta: bool = False,
     ) -> None:
         machine = Machine.choose(device, precision)
         trained = read_trained_model(model)
@@ -54,34 +61,38 @@ class Predictor:
             module.load_state_dict(trained.state)
         except (InputError, RuntimeError) as error:
             raise InputError(f"{model}: {' '.join(str(error).split())}") from None
-        self._adopt(machine.place(module), trained, machine, os.fspath(model))
+        self._adopt(machine.place(module), trained, machine, os.fspath(model), threshold, tta)
 
     @classmethod
     def around(cls, module: nn.Module, trained: TrainedModel, machine: Machine) -> "Predictor":
         """For a model that is on `machine` already, with `trained`'s weights."""
         predictor = cls.__new__(cls)
-        predictor._adopt(module, trained, machine, "the model")
+        predictor._adopt(module, trained, machine)
         return predictor
 
-    def __call__(self, image: Source | np.ndarray | Image.Image) -> Prediction:
-        if isinstance(image, np.ndarray | Image.Image):
-            return self.predict_rgb(to_rgb(image, self.intensity))
-        return self.predict_rgb(read_image(os.fspath(image), self.intensity))
+    def prepare(self, rgb: np.ndarray) -> np.ndarray:
+        # mmseg's pipelines are in BGR. Resizing doesn't mind, and a large image is not copied for it.
+        is_resized = all(type(step) in (Stretch, Rescale) for step in self.preparation.transforms)
+        image = rgb if is_resized else rgb[..., ::-1].copy()
+        image = self.preparation({"img": image, "img_shape": rgb.shape[:2], "ori_shape": rgb.shape[:2]})["img"]
+        return image[..., ::-1] if is_resized else image
 
-    @torch.inference_mode()
-    def predict_rgb(self, rgb: np.ndarray) -> Prediction:
-        """On what `read_image` gives under `self.intensity`."""
-        packed = self.prepare({"img": rgb[..., ::-1].copy(), "img_shape": rgb.shape[:2], "ori_shape": rgb.shape[:2]})
-        (sample,) = self.model.test_step({key: [value] for key, value in packed.items()})
-        return prediction_of(sample.seg_logits.data)
-
-    def _adopt(self, module: Any, trained: TrainedModel, machine: Machine, source: str) -> None:
+    def _adopt(
+        self,
+        module: Any,
+        trained: TrainedModel,
+        machine: Machine,
+        source: str = "the model",
+        threshold: float | None = None,
+        tta: bool = False,
+    ) -> None:
         merge_lora(module)
         self.model, self.machine, self.device = module.eval(), machine, machine.device
-        self.classes, self.intensity = trained.classes, trained.intensity
-        steps = [*trained.preparation, {"type": "PackSegInputs"}]
+        self.images_in_flight = machine.images_in_flight
+        steps = trained.preparation
         with DefaultScope.overwrite_default_scope("mmseg"), only_registered_types({"steps": steps}, source):
-            self.prepare = Compose(steps)
+            self.preparation = Compose(steps)
+        super().__init__(segmenter_of(module), trained.classes, trained.intensity, threshold, tta)
 
     def _for_prediction(self, stored: dict[str, Any], base: Source | None) -> dict[str, Any]:
         config = copy.deepcopy(stored)

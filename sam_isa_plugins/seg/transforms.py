@@ -10,6 +10,7 @@ from mmseg.registry import TRANSFORMS
 from PIL import Image
 
 from ..io import Intensity, Pair, read_image
+from ..io.pixels.images import rescaled_shape, resize_image
 
 
 @TRANSFORMS.register_module()
@@ -38,7 +39,7 @@ class ReadMask(BaseTransform):
             return results
         pair = results.get("pair") or Pair(Path(results.get("img_path", "")), Path(results["seg_map_path"]))
         labels = pair.labels(results.get("mask_classes"))
-        labels = _resize(labels, results["ori_shape"], Image.Resampling.NEAREST)
+        labels = resize_image(labels, results["ori_shape"], Image.Resampling.NEAREST)
         return {**results, "gt_seg_map": labels, "seg_fields": [*results.get("seg_fields", []), "gt_seg_map"]}
 
 
@@ -61,20 +62,14 @@ class Rescale(BaseTransform):
         self.scale = scale
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
-        return _resize_sample(results, tuple(max(round(side * self.scale), 1) for side in results["img"].shape[:2]))
+        return _resize_sample(results, rescaled_shape(results["img"].shape, self.scale))
 
 
 def _resize_sample(results: dict[str, Any], size: tuple[int, ...]) -> dict[str, Any]:
     height, width = results["img"].shape[:2]
-    results["img"] = _resize(results["img"], size, Image.Resampling.BILINEAR)
+    results["img"] = resize_image(results["img"], size)
     results["img_shape"] = size
     results["scale_factor"] = (size[1] / width, size[0] / height)
     for key in results.get("seg_fields", []):
-        results[key] = _resize(results[key], size, Image.Resampling.NEAREST)
+        results[key] = resize_image(results[key], size, Image.Resampling.NEAREST)
     return results
-
-
-def _resize(pixels: np.ndarray, size: Sequence[int], resample: Image.Resampling) -> np.ndarray:
-    if pixels.shape[:2] == tuple(size):
-        return pixels
-    return np.array(Image.fromarray(pixels).resize((size[1], size[0]), resample))

@@ -2,13 +2,13 @@
 
 import json
 
-import numpy as np
 import pytest
 import torch
-from PIL import Image
 from torch.testing import assert_close
 
 from sam_isa_plugins.seg import Predictor
+
+from mmseg.apis import inference_model, init_model  # isort: skip (The plugin makes it importable.)
 from support.sam import write_shapes, write_tiny_vit
 from support.seg import last_validation, sam_isa, weights_in
 
@@ -43,11 +43,18 @@ def test_it_learns_and_every_route_gives_the_same_scores(scale, size, epochs, fi
     assert sam_isa("score", tmp_path, finetune.val / "masks", "--json", tmp_path / "scores.json") == 0
     assert json.loads((tmp_path / "scores.json").read_text())["mIoU"] == pytest.approx(metrics["mIoU"], abs=1e-9)
 
-    predictor = Predictor(run / "adapter.safetensors")
-    small = np.asarray(Image.open(finetune.val / "images/000.png"))[20:52, 10:37]
-    tiled = predictor(small).probability
-    predictor.model.test_cfg.mode = "whole"
-    np.testing.assert_allclose(predictor(small).probability, tiled, atol=1e-6)
+    # mmseg's own inference holds every class at the image's size, and is another route to the same.
+    image, model = (
+        finetune.val / "images/000.png",
+        init_model(str(run / "config.py"), str(run / "adapter.safetensors"), "cpu"),
+    )
+    predictor, expected = (
+        Predictor(run / "adapter.safetensors", precision="float32"),
+        inference_model(model, str(image)),
+    )
+    assert_close(
+        torch.from_numpy(predictor.probabilities(image)), expected.seg_logits.data.softmax(0), atol=1e-4, rtol=0
+    )
 
 
 def test_a_seed_gives_one_run(finetune):

@@ -8,7 +8,11 @@ from sam_isa_plugins.inference.overlap import overlapped
 @pytest.mark.parametrize("depth", [1, 3])
 @pytest.mark.parametrize("count", [0, 1, 9])
 def test_results_come_in_order_and_an_error_stays_with_its_item(count, depth):
-    steps = lambda item: item + 0 / (item - 2), lambda x: x * x + 0 / (x - 4), lambda item, x, y: x + y + 0 / (item - 8)
+    steps = (
+        lambda item: item + 0 / (item - 2),
+        lambda _, x: x * x + 0 / (x - 4),
+        lambda item, x, y: x + y + 0 / (item - 8),
+    )
     outcomes = [
         (item, future.exception() or future.result()) for item, future in overlapped(range(count), *steps, depth)
     ]
@@ -34,3 +38,13 @@ def test_reading_and_writing_go_on_beside_the_model_and_stay_near_it():
 
     for item, future in overlapped(range(20), reading, meeting_at(4), meeting_at(3)):
         assert future.result() == item and max(read) <= item + 2
+
+
+def test_nothing_else_is_held_beside_an_item_that_goes_alone():
+    events = []
+
+    def noting(step):
+        return lambda item, *_: events.append((step, item))
+
+    list(overlapped(range(8), *map(noting, "rcw"), depth=3, goes_alone=lambda item: item in (3, 4)))
+    assert events[9:15] == [(step, item) for item in (3, 4) for step in "rcw"]

@@ -50,9 +50,20 @@ class Header:
     turned: bool = False  # stored on its side, with an EXIF tag that says so
 
 
-def decode(path: str | Path, least_side: int | None = None) -> Raster:
+class InMemory(io.BytesIO):
+    """A picture file's bytes, and what messages call them."""
+
+    def __init__(self, content: bytes | bytearray, title: object) -> None:
+        super().__init__(content)
+        self.title = title
+
+    def __str__(self) -> str:
+        return str(self.title)
+
+
+def decode(path: str | Path | InMemory, least_side: int | None = None) -> Raster:
     """With `least_side` a JPEG comes out smaller, down to that, which is several times as fast."""
-    with _opened(Path(path)) as (file, picture, tiff):
+    with _opened(path) as (file, picture, tiff):
         no_data = tiff.no_data if tiff else None
         if isinstance(picture, Tiff):
             pixels = _upright(picture.pixels(), _orientation(picture))
@@ -66,7 +77,7 @@ def decode(path: str | Path, least_side: int | None = None) -> Raster:
 
 
 def read_header(path: str | Path) -> Header:
-    with _opened(Path(path)) as (_, picture, tiff):
+    with _opened(path) as (_, picture, tiff):
         width, height = _stored_size(tiff or picture)
         turned = _orientation(tiff or picture) in _QUARTER_TURNS
         return Header(height, width, True) if turned else Header(width, height)
@@ -86,12 +97,10 @@ def from_pillow(image: Image.Image) -> Raster:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[BinaryIO, ImageFile | Tiff, Tiff | None]]:
+def _opened(path: str | Path | InMemory) -> Iterator[tuple[BinaryIO, ImageFile | Tiff, Tiff | None]]:
     """Opens the header alone, and names the file in whatever a decoder raises inside the block."""
     try:
-        if path.exists() and not path.is_file():
-            raise InputError(f"{path}: is no file, and holds no images that can be read")
-        with _held_picture(path) if path.suffix.lower() == ".json" else path.open("rb") as file:
+        with path if isinstance(path, InMemory) else _open_file(Path(path)) as file:
             picture, tiff = _open_header(file)
             width, height = _stored_size(tiff or picture)
             if width * height > MAX_PIXELS:
@@ -106,6 +115,12 @@ def _opened(path: Path) -> Iterator[tuple[BinaryIO, ImageFile | Tiff, Tiff | Non
         raise InputError(f"{path}: not a {formats} image") from None
     except Exception as error:  # On damaged files the decoders raise nearly every built-in type.
         raise InputError(f"{path}: can't be read: {cause_of(error)}") from error
+
+
+def _open_file(path: Path) -> BinaryIO:
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path}: is no file, and holds no images that can be read")
+    return _held_picture(path) if path.suffix.lower() == ".json" else path.open("rb")
 
 
 def _held_picture(labelme: Path) -> BinaryIO:

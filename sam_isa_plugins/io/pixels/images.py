@@ -1,16 +1,22 @@
 """Photographs, in whatever form they were saved, as 8-bit RGB."""
 
+import io
+import os
+from collections.abc import Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 import cv2
 import numpy as np
 from PIL import Image
 
 from ...errors import InputError
-from .decode import Raster, decode, from_pillow
+from .decode import InMemory, Raster, decode, from_pillow
 from .intensity import Intensity, to_bytes
 
 AS_STORED = Intensity()
+
+Picture = str | os.PathLike[str] | bytes | bytearray | BinaryIO | Image.Image | np.ndarray
 
 
 def read_image(path: str | Path, intensity: Intensity = AS_STORED) -> np.ndarray:
@@ -18,8 +24,16 @@ def read_image(path: str | Path, intensity: Intensity = AS_STORED) -> np.ndarray
     return as_rgb(decode(path), intensity, str(path))
 
 
-def to_rgb(image: Image.Image | np.ndarray, intensity: Intensity = AS_STORED) -> np.ndarray:
+def to_rgb(image: Picture, intensity: Intensity = AS_STORED) -> np.ndarray:
     """What `read_image` would return had the picture been saved. An array's channels are last, red first."""
+    if isinstance(image, str | os.PathLike):
+        return read_image(os.fspath(image), intensity)
+    if isinstance(image, bytes | bytearray):
+        return as_rgb(decode(file := InMemory(image, "the bytes")), intensity, str(file))
+    if hasattr(image, "read"):
+        if isinstance(image, io.TextIOBase):
+            raise InputError('a picture\'s file must be opened as binary, with "rb"')
+        return as_rgb(decode(file := InMemory(image.read(), getattr(image, "name", "the file"))), intensity, str(file))
     if isinstance(image, Image.Image):
         return as_rgb(from_pillow(image), intensity, "the image")
     pixels = np.asarray(image)
@@ -31,6 +45,18 @@ def to_rgb(image: Image.Image | np.ndarray, intensity: Intensity = AS_STORED) ->
             f"an image is an array of numbers of shape (H, W) or (H, W, 1 to 4), not {pixels.dtype} {pixels.shape}"
         )
     return as_rgb(Raster(pixels, has_alpha=pixels.shape[2:] in ((2,), (4,))), intensity, "the array")
+
+
+def resize_image(
+    pixels: np.ndarray, shape: Sequence[int], resample: Image.Resampling = Image.Resampling.BILINEAR
+) -> np.ndarray:
+    if pixels.shape[:2] == tuple(shape):
+        return pixels
+    return np.array(Image.fromarray(pixels).resize((shape[1], shape[0]), resample))
+
+
+def rescaled_shape(shape: Sequence[int], scale: float) -> tuple[int, int]:
+    return max(round(shape[0] * scale), 1), max(round(shape[1] * scale), 1)
 
 
 def as_rgb(raster: Raster, intensity: Intensity, source: str) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from torch import nn
 
-from ...checkpoints.downloads import HUB_FILE, HubFile
+from ...checkpoints.hub import HUB_FILE, HubFile
 from ...checkpoints.safe_loading import load_file
 from ...checkpoints.sources import Source, locate_weights
 from ...checkpoints.stored_config import read_stored_setting

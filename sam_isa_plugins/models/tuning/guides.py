@@ -7,6 +7,7 @@ A guide is a registered module. It is built with `width` (the trunk's), `adapter
 
 import math
 
+import numpy as np
 import torch
 from mmengine.registry import MODELS
 from torch import Tensor, nn
@@ -69,6 +70,8 @@ class HighFrequencyGuide(nn.Module):
 
 def high_frequencies(images: Tensor, mask_ratio: float) -> Tensor:
     """|Re IFFT| of the spectrum without its centre, which has the image's proportions."""
+    if torch.jit.is_tracing():
+        return _by_products(images, mask_ratio)
     height, width = images.shape[-2:]
     rows, columns = (_low_band(side, mask_ratio, images.device) for side in (height, width))
     # The band [-l, l) lacks +l. Taking the real part amounts to averaging the mask with its mirror image,
@@ -77,6 +80,19 @@ def high_frequencies(images: Tensor, mask_ratio: float) -> Tensor:
     spectrum = torch.fft.rfft2(images.to(torch.promote_types(images.dtype, torch.float32)))
     kept = spectrum * (1 - removed[:, : width // 2 + 1])
     return torch.fft.irfft2(kept, s=(height, width)).abs().to(images.dtype)
+
+
+def _by_products(images: Tensor, mask_ratio: float) -> Tensor:
+    """For ONNX, whose runtimes lack a fast FFT. Along each axis, keeping the low band is a complex matrix."""
+    parts = []
+    for side in map(int, images.shape[-2:]):
+        response = np.fft.ifft(_low_band(side, mask_ratio, torch.device("cpu")).tolist())
+        matrix = response[np.subtract.outer(np.arange(side), np.arange(side))]
+        parts.append(
+            [torch.tensor(part, dtype=images.dtype, device=images.device) for part in (matrix.real, matrix.imag)]
+        )
+    real, imaginary = (down @ images @ across.T for down, across in zip(*parts, strict=True))
+    return (images - real + imaginary).abs()
 
 
 def _low_band(side: int, mask_ratio: float, device: torch.device) -> Tensor:

@@ -42,7 +42,7 @@ class Attention(nn.Module):
             self.rel_pos_w = nn.Parameter(torch.zeros(2 * relative_grid[1] - 1, width // heads))
 
     def forward(self, tokens: Tensor, grid: Grid) -> Tensor:
-        if self.window and tokens.is_cpu:  # A GPU prefers few large calls.
+        if self.window and tokens.is_cpu and not torch.jit.is_tracing():  # A GPU or a graph prefers few large calls.
             return self.proj(self._attend_region_by_region(tokens, grid))
         output = apply_rule(self.rule, self.operands(tokens, grid), self._dropout_p)
         return self.proj(merge_windows(output, grid, self.window) if self.window else output)

@@ -1,7 +1,5 @@
 """The one Vision Transformer. SAM's encoder, ViT, DeiT and the detector's backbone are settings of it."""
 
-import ctypes
-import platform
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -13,6 +11,7 @@ from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 from torchvision.ops import StochasticDepth
 
+from ...allocator import return_freed_memory
 from ...errors import InputError
 from ...ops import use_fast_products
 from ...ops.linear_layers import cpu_autocast_dtype
@@ -23,7 +22,6 @@ NORM_EPS = 1e-6
 # glibc gets every block of 32 MiB or more afresh from the kernel, and faulting its pages in costs more than the GELU.
 # So on a CPU the MLP takes as many tokens at a time as have this many hidden values.
 CPU_HIDDEN_VALUES = 2**22
-_GLIBC = ctypes.CDLL("libc.so.6") if platform.libc_ver()[0] == "glibc" else None
 
 
 @dataclass(frozen=True)
@@ -190,14 +188,11 @@ def _run_on_trimmed_heap(block: nn.Module, tokens: Tensor, grid: Grid) -> Tensor
     return block(tokens, grid)
 
 
-@torch.compiler.assume_constant_result  # which keeps the call out of a compiled graph
+# A checkpointed block frees its activations, but its small graph nodes stay between them, and glibc can't reuse the
+# holes. Left alone, they take back most of what checkpointing saves. The decorator keeps it out of compiled graphs.
+@torch.compiler.assume_constant_result
 def _trim_heap() -> bool:
-    """Gives freed pages back to the system.
-
-    A checkpointed block frees its activations, but its small graph nodes stay between them, and glibc can't reuse
-    the holes. Left alone, they take back most of what checkpointing saves.
-    """
-    return _GLIBC is not None and bool(_GLIBC.malloc_trim(0))
+    return return_freed_memory()
 
 
 def to_feature_map(patches: Tensor, grid: Grid) -> Tensor:

@@ -9,6 +9,7 @@ from mmengine.runner import runner as mm_runner
 from torch import nn
 
 from ...checkpoints.adapter_file import is_adapter_file, read_adapter_file, write_adapter_file
+from ...checkpoints.hub import ADAPTER_FILE
 from ...checkpoints.safe_loading import load_file
 from ...checkpoints.sources import Source, locate_weights
 from ...checkpoints.trained_model import TrainedModel
@@ -24,7 +25,7 @@ __all__ = ["TrainedModel", "read_trained_model", "write_adapter_file"]
 
 def read_trained_model(source: Source) -> TrainedModel:
     """From an adapter file, a training checkpoint, or a checkpoint of the SAM-Adapter authors' code."""
-    path = locate_weights(source)
+    path = locate_weights(source, ADAPTER_FILE)
     if is_adapter_file(path):
         return read_adapter_file(path)
     content = load_file(path)

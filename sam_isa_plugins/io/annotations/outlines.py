@@ -1,0 +1,93 @@
+"""From labels to polygons. No format's polygon can have a hole, so a cut of no width joins each to its outline."""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+
+import cv2
+import numpy as np
+
+from .shapes import polygons_shape
+
+# People will correct a polygon, so it gets the widest of these tolerances, in pixels, that keeps its region.
+_TOLERANCES = (4.0, 2.0, 1.0, 0.6, 0.3)
+_LEAST_IOU = 0.995
+
+# From a region, 1 on 0, to a path round it as (x, y, whether the point must stay); and from a polygon to its pixels.
+Tracer = Callable[[np.ndarray], np.ndarray]
+Painter = Callable[[np.ndarray, tuple[int, ...]], np.ndarray]
+
+
+def coco_polygons(labels: np.ndarray, first: int) -> list[tuple[int, int, np.ndarray]]:
+    """The label, area and corners of each region from the label `first` on. COCO's polygons run round the pixels."""
+
+    def trace(region: np.ndarray) -> np.ndarray:
+        return (_path_round(region.repeat(2, 0).repeat(2, 1)) + np.array([0.5, 0.5, 0])) / 2
+
+    def paint(polygon: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        drawn, canvas = polygons_shape("", [polygon], (shape[1], shape[0])), np.zeros(shape, np.uint8)
+        canvas[drawn.top :, drawn.left :][: len(drawn.patch), : drawn.patch.shape[1]] = drawn.patch
+        return canvas
+
+    return _polygons(labels, first, trace, paint)
+
+
+def labelme_polygons(labels: np.ndarray, first: int) -> list[tuple[int, int, np.ndarray]]:
+    """The same for LabelMe, whose polygons run through the outermost pixels."""
+
+    def paint(polygon: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        return cv2.fillPoly(np.zeros(shape, np.uint8), [polygon.astype(np.int32)], 1)
+
+    return _polygons(labels, first, _path_round, paint)
+
+
+def _polygons(labels: np.ndarray, first: int, trace: Tracer, paint: Painter) -> list[tuple[int, int, np.ndarray]]:
+    """The largest come first, so that where two overlap the smaller is drawn on top."""
+    found = []
+    for label in range(first, int(labels.max()) + 1):
+        for corner, region in _regions((labels == label).view(np.uint8)):
+            path, area = trace(region), np.count_nonzero(region)
+            for tolerance in (*_TOLERANCES, 0):
+                polygon = _simplified(path, tolerance)
+                if np.count_nonzero(paint(polygon, region.shape) != region) <= (1 - _LEAST_IOU) * area:
+                    break
+            found.append((label, int(area), polygon + corner))
+    return sorted(found, key=lambda shape: -shape[1])
+
+
+def _regions(mask: np.ndarray) -> Iterator[tuple[tuple[int, int], np.ndarray]]:
+    """Each connected region within its box, and that box's top left corner."""
+    contours, family = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    rings: dict[int, list[np.ndarray]] = {}
+    for index, contour in enumerate(contours):
+        rings.setdefault(parent if (parent := family[0, index, 3]) >= 0 else index, []).append(contour)
+    for outline, with_holes in rings.items():
+        left, top, width, height = cv2.boundingRect(contours[outline])
+        yield (left, top), cv2.fillPoly(np.zeros((height, width), np.uint8), with_holes, 1, offset=(-left, -top))
+
+
+def _path_round(region: np.ndarray) -> np.ndarray:
+    """Holes are joined from left to right, each by a cut to the left, which so ends on the path as it stands."""
+    contours, family = cv2.findContours(region, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
+    rings = []
+    for contour, (*_, parent) in zip(contours, family[0], strict=True):
+        points = np.roll(contour[:, 0], -contour[:, 0, 0].argmin(), axis=0)
+        ring = np.pad(np.concatenate([points, points[:1]]), ((0, 0), (0, 1)))
+        ring[[0, np.abs(points - points[0]).sum(1).argmax(), -1], 2] = 1
+        rings.append((parent >= 0, ring[0, 0], ring))
+    path, *holes = (ring for *_, ring in sorted(rings, key=lambda entry: entry[:2]))
+    for hole in holes:
+        x, y, _ = hole[0]
+        edge = 1 + np.flatnonzero(region[y, :x] == 0).max(initial=-1)
+        at = np.flatnonzero((path[:, 0] == edge) & (path[:, 1] == y))[0]
+        path[at, 2] = 1
+        path = np.concatenate([path[: at + 1], hole, path[at:]])
+    return path
+
+
+def _simplified(path: np.ndarray, tolerance: float) -> np.ndarray:
+    points = path[:, :2].astype(np.float32)
+    pieces = (points[start : stop + 1] for start, stop in pairwise(np.flatnonzero(path[:, 2])))
+    polygon = np.concatenate([cv2.approxPolyDP(piece, tolerance, closed=False)[:, 0] for piece in pieces])
+    polygon = polygon[(polygon != np.roll(polygon, 1, axis=0)).any(1) | (len(polygon) < 3)]
+    # A speck or a line has fewer corners than a polygon needs.
+    return np.resize(polygon if len(polygon) else points[:1], (max(len(polygon), 3), 2)).astype(float)

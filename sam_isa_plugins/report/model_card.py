@@ -1,0 +1,55 @@
+"""A run's README, in the form that the Hugging Face hub shows as a model card."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import yaml
+
+from ..io.atomic import open_atomically
+
+_USE = """\
+Install sam-isa-plugins, and give this repository's name, or the folder that holds it:
+
+```bash
+sam-isa predict hf://OWNER/NAME photos --out found
+```
+
+`adapter.safetensors` holds what was trained. The frozen encoder is not in it, and keeps its own licence."""
+
+
+def write_model_card(
+    path: Path,
+    *,
+    title: str,
+    repository: str | None,
+    facts: Mapping[str, str],
+    scores: Mapping[str, Mapping[str, float]],
+    names: Sequence[str],
+) -> None:
+    """`repository` is the encoder's on the hub, if it is from there. `scores` has a row for each evaluated set."""
+    header = {"pipeline_tag": "image-segmentation", "library_name": "sam-isa-plugins", "tags": ["mmsegmentation"]}
+    base = {"base_model": repository, "base_model_relation": "adapter"} if repository else {}
+    measures = dict.fromkeys(measure for row in scores.values() for measure in row if not measure.startswith("Dice."))
+    rows = [
+        [measure, *(f"{row[measure]:.3f}" if measure in row else "" for row in scores.values())] for measure in measures
+    ]
+    parts = [
+        f"---\n{yaml.safe_dump(header | base)}---",
+        f"# {_as_text(title)}",
+        f"A segmentation model for the classes {_as_text(', '.join(names))}.",
+        _table([["training", ""], *map(list, facts.items())]),
+        _table([["score", *scores], *rows]),
+        _USE if repository else f"{_USE} Name its weights with `--base`.",
+    ]
+    with open_atomically(path, "wb") as file:
+        file.write(("\n\n".join(parts) + "\n").encode(errors="replace"))
+
+
+def _table(rows: Sequence[Sequence[str]]) -> str:
+    head, *lines = (f"| {' | '.join(map(_as_text, row))} |" for row in rows)
+    return "\n".join([head, "|---" * len(rows[0]) + "|", *lines])
+
+
+def _as_text(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&#$~!:]", r"\\\g<0>", " ".join(text.split()))
