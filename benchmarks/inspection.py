@@ -2,15 +2,14 @@
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import cv2
 import numpy as np
+from command import Cost, cost_of
 
 WIDTH, HEIGHT = 640, 480
 SHAPES_AN_IMAGE, POINTS, CLASSES = 20, 24, 8
@@ -38,15 +37,8 @@ def write_set(root: Path, count: int) -> None:
     (root / "coco.json").write_text(json.dumps(dict(images=images, annotations=shapes, categories=categories)))
 
 
-def measure(root: Path, labels: str) -> tuple[float, float]:
-    """Seconds and megabytes of the whole command."""
-    data = ["--images", root / "images", "--masks", root / labels, "--out", root / "out"]
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "sam_isa_plugins", "inspect", *data], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit("sam-isa inspect failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+def measure(root: Path, labels: str) -> Cost:
+    return cost_of("inspect", "--images", root / "images", "--masks", root / labels, "--out", root / "out")
 
 
 def main() -> None:

@@ -71,7 +71,6 @@ def complete(model: onnx.ModelProto, description: Description) -> None:
         del field[:count]
     for node in graph.node:
         node.doc_string = ""  # It is a traceback, with the paths of this machine.
-    model.opset_import[0].version = OPSET
     model.producer_name, model.producer_version = "sam-isa-plugins", __version__
     helper.set_model_props(model, description.to_metadata())
 

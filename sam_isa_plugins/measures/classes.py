@@ -6,6 +6,7 @@ import numpy as np
 
 from ..errors import InputError
 from .foreground import resize_labels
+from .histograms import joint_histogram
 
 _IGNORE = 255
 
@@ -14,16 +15,15 @@ def score_labels(predicted: np.ndarray, labels: np.ndarray, num_classes: int) ->
     """Counts each class's pixels in both arrays of class indices, and in either. 255 in `labels` is left out."""
     if predicted.ndim != 2 or labels.ndim != 2:
         raise InputError(f"labels have the shape (H, W), not {predicted.shape} and {labels.shape}")
-    valid = labels != _IGNORE
-    predicted, labels = resize_labels(predicted, labels.shape)[valid], labels[valid]
-    both, true, found = (
-        np.bincount(part, minlength=num_classes)
-        for part in (labels[labels == predicted], labels, predicted[predicted != _IGNORE])
-    )
-    highest = max(len(true), len(found)) - 1
+    if not (0 <= min(predicted.min(), labels.min()) <= max(predicted.max(), labels.max()) <= _IGNORE):
+        raise InputError(f"labels are class indices from 0 to {_IGNORE}")
+    pair = (part.astype(np.uint8, copy=False) for part in (resize_labels(predicted, labels.shape), labels))
+    confusion = joint_histogram(*pair, kinds=256)[:_IGNORE]
+    both, true, found = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)[:_IGNORE]
+    highest = np.flatnonzero(true + found).max(initial=0)
     if highest >= num_classes:
         raise InputError(f"the label {highest} is none of {num_classes} classes")
-    return {"intersection": both.tolist(), "union": (true + found - both).tolist()}
+    return {"intersection": both[:num_classes].tolist(), "union": (true + found - both)[:num_classes].tolist()}
 
 
 def summarise_classes(records: Iterable[Mapping[str, Sequence[int]]], names: Sequence[str]) -> dict[str, float]:

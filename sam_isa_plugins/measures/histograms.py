@@ -7,9 +7,11 @@ EPS = float(np.spacing(1))
 LEVELS = np.arange(256)
 
 
-def joint_histogram(levels: np.ndarray, truth: np.ndarray, valid: np.ndarray | None = None) -> np.ndarray:
-    """Returns counts of shape (2, 256): background first."""
-    counts = np.zeros((2, 256), np.int64)
+def joint_histogram(
+    levels: np.ndarray, truth: np.ndarray, valid: np.ndarray | None = None, kinds: int = 2
+) -> np.ndarray:
+    """Returns counts of shape (kinds, 256), by the value of `truth`: background first."""
+    counts = np.zeros((kinds, 256), np.int64)
     if levels.size == 0:
         return counts
     rows = max(2**24 // levels.shape[1], 1)  # OpenCV's counts are float32, which is exact up to 2²⁴.
@@ -17,7 +19,7 @@ def joint_histogram(levels: np.ndarray, truth: np.ndarray, valid: np.ndarray | N
         band = slice(top, top + rows)
         where = None if valid is None else valid[band].view(np.uint8)
         planes = [truth[band].view(np.uint8), levels[band]]
-        counts += cv2.calcHist(planes, [0, 1], where, [2, 256], [0, 2, 0, 256]).astype(np.int64)
+        counts += cv2.calcHist(planes, [0, 1], where, [kinds, 256], [0, kinds, 0, 256]).astype(np.int64)
     return counts
 
 

@@ -13,8 +13,8 @@ _MOST_SCORES_AT_ONCE = 2**23
 
 
 def exportable_attention(x: Operands) -> Tensor:
-    batch, heads, queries, _ = map(int, x.q.shape)
-    if heads == 1 or batch * heads * queries * int(x.k.shape[2]) <= _MOST_SCORES_AT_ONCE:
+    batch, heads, queries, _ = x.q.shape
+    if heads == 1 or batch * heads * queries * x.k.shape[2] <= _MOST_SCORES_AT_ONCE:
         return _attend(x)
     return torch.cat([_attend(_of_head(x, head)) for head in range(heads)], 1)
 

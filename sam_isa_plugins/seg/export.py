@@ -1,29 +1,24 @@
 """Writes a trained model as one ONNX file, once that gives what PyTorch gives."""
 
-import io
-import warnings
-from collections.abc import Callable
-from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import cv2
 import numpy as np
 import onnx
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
-from torch.overrides import TorchFunctionMode
 
 from ..checkpoints.sources import Source
 from ..errors import ExportError, InputError
 from ..inference import OnnxPredictor, Prediction
 from ..inference.onnx_file import INPUT, OUTPUTS, Description
-from ..inference.onnx_graph import NETWORK_INPUT, NETWORK_OUTPUT, OPSET, complete
+from ..inference.onnx_graph import complete
 from ..io.atomic import open_atomically
 from ..io.pixels.images import Picture, rescaled_shape, to_rgb
 from .network import logits_of
+from .onnx_tracing import trace
 from .predictor import Predictor
 from .transforms import Rescale, Stretch
 
@@ -43,7 +38,8 @@ def export(model: Source, out: Path, *, base: Source | None = None, picture: Pic
     out.parent.mkdir(parents=True, exist_ok=True)
     # Beside the result, since a temporary folder may be too small for a large model.
     with TemporaryDirectory(prefix=".", dir=out.parent) as folder:
-        _trace(predictor, description, traced := Path(folder, "network.onnx"))
+        traced, example = Path(folder, "network.onnx"), torch.zeros(1, 3, *description.size)
+        trace(predictor.model, partial(_logits_of_rgb, predictor.model, description), example, traced)
         del predictor
         graph = onnx.load(traced)
     complete(graph, description)
@@ -66,41 +62,8 @@ def _describe(predictor: Predictor, source: Source) -> Description:
     )
 
 
-class _Network(nn.Module):
-    def __init__(self, model: nn.Module, description: Description) -> None:
-        super().__init__()
-        self.model, self.description = model, description
-
-    def forward(self, rgb: Tensor) -> Tensor:
-        return logits_of(self.model, rgb[:, [2, 1, 0]], self.description.size, bool(self.description.scale))
-
-
-class _ResizedPositionsAsConstants(TorchFunctionMode):
-    """timm resizes its position embedding in each pass, with antialiasing, which the exporter lacks."""
-
-    def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func is not F.interpolate or not kwargs.get("antialias"):
-            return func(*args, **kwargs or {})
-        tracing = torch._C._get_tracing_state()
-        torch._C._set_tracing_state(None)
-        try:
-            return func(*args, **kwargs | {"size": [int(side) for side in kwargs["size"]]})
-        finally:
-            torch._C._set_tracing_state(tracing)
-
-
-def _trace(predictor: Predictor, description: Description, path: Path) -> None:
-    """By TorchScript's exporter, which is quick, and which every supported PyTorch has."""
-    network = _Network(predictor.model, description).eval().requires_grad_(False)
-    names = {"input_names": [NETWORK_INPUT], "output_names": [NETWORK_OUTPUT]}
-    choice = {"dynamo": False} if torch.__version__ >= (2, 5) else {}
-    with warnings.catch_warnings(), redirect_stdout(io.StringIO()), torch.no_grad(), _ResizedPositionsAsConstants():
-        warnings.simplefilter("ignore")  # They say that the graph is for one size.
-        try:
-            example = torch.zeros(1, 3, *description.size)
-            torch.onnx.export(network, (example,), str(path), opset_version=OPSET, **names, **choice)
-        except torch.onnx.errors.OnnxExporterError as error:
-            raise ExportError(f"PyTorch can't export this model: {str(error).partition(chr(10))[0]}") from error
+def _logits_of_rgb(model: nn.Module, description: Description, rgb: Tensor) -> Tensor:
+    return logits_of(model, rgb[:, [2, 1, 0]], description.size, bool(description.scale))
 
 
 def _drawn_picture(description: Description) -> np.ndarray:

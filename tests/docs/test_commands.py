@@ -17,7 +17,7 @@ from support import classification as trees
 from support.detection import write_coco
 from support.pages import PAGES, blocks_of, commands_of
 from support.pictures import draw_labels, draw_photo, save
-from support.sam import TINY_ARCH, write_shapes
+from support.sam import TINY_ARCH, write_shapes, write_tiny_vit
 from support.seg import ROOT, sam_isa
 from support.shrinking import pretrained_parts, shrink, write_ade20k
 
@@ -25,7 +25,7 @@ from support.shrinking import pretrained_parts, shrink, write_ade20k
 PLACEHOLDERS = {"CONFIG": trees.PLAIN, "IMAGENET": "data/imagenet", "/datasets": "data"}
 READERS_CHECKPOINT = r"CHECKPOINT|STOCK\.pth|(run|birds)\d\.pth"
 # The other pages' Python is part of a config, or of the reader's own program.
-PAGES_WITH_PROGRAMS = ["docs/own-data.md", "docs/sam-adapter.md", "docs/datasets.md"]
+PAGES_WITH_PROGRAMS = ["docs/own-data.md", "docs/sam-adapter.md", "docs/datasets.md", "docs/deployment.md"]
 
 
 @pytest.fixture(scope="module")
@@ -84,6 +84,8 @@ def run(data, tiny_base, tmp_path, monkeypatch):
                 write_untrained(word, load_shrunk(words[1], birds))
         if words[0] == "finetune":
             words += ["--base", tiny_base, "--size", 64, "--epochs", 1]
+            if "--gpus" in words:  # Other processes know nothing of the shrunk SAM.
+                words += ["--model", "timm:test_vit", "--base", write_tiny_vit("vit.safetensors")]
         return sam_isa(*words)
 
     monkeypatch.chdir(tmp_path)

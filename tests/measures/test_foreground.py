@@ -9,7 +9,7 @@ from PIL import Image
 
 from sam_isa_plugins.errors import InputError
 from sam_isa_plugins.io import pair_folders, read_map, read_mask
-from sam_isa_plugins.measures import MEASURES, distances, score_map, summarise
+from sam_isa_plugins.measures import MEASURES, distances, score_map, summarise, weighted_f
 from sam_isa_plugins.measures.histograms import joint_histogram
 from support import measure_formulas as formulas
 from support.pictures import draw_labels
@@ -66,6 +66,12 @@ def test_shapes_that_opencv_takes_for_scalars(shape):
 def test_tiles_change_nothing(monkeypatch):
     monkeypatch.setattr(distances, "_TILE", 37)
     assert_equals_formulas(*example((60, 400)))
+
+
+def test_bands_change_nothing(monkeypatch):
+    monkeypatch.setattr(weighted_f, "_PIXELS_IN_A_BAND", 1)
+    rng = np.random.default_rng(0)
+    assert_equals_formulas(rng.integers(0, 256, (50, 30), np.uint8), (rng.random((50, 30)) < 0.05) * np.uint8(255))
 
 
 def test_distances_are_exact_in_a_wide_picture():

@@ -38,6 +38,13 @@ def holds_picture(path: Path) -> bool:
     return False
 
 
+def picture_named_by(path: Path) -> Path | None:
+    with contextlib.suppress(InputError):
+        if is_labelme(content := read_json(path)):
+            return path.parent / str(content.get("imagePath"))
+    return None
+
+
 def labelme_drawing(path: Path, image: Path) -> Drawing:
     content = read_json(path)
     with naming(str(path)):

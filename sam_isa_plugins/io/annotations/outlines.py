@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import cv2
 import numpy as np
+from PIL import Image, ImageDraw
 
 from .shapes import polygons_shape
 
@@ -12,9 +13,10 @@ from .shapes import polygons_shape
 _TOLERANCES = (4.0, 2.0, 1.0, 0.6, 0.3)
 _LEAST_IOU = 0.995
 
-# From a region, 1 on 0, to a path round it as (x, y, whether the point must stay); and from a polygon to its pixels.
+# From a region, 1 on 0, to a path round it as (x, y, whether the point must stay).
+# And from a polygon to its pixels, as each of its readers draws them.
 Tracer = Callable[[np.ndarray], np.ndarray]
-Painter = Callable[[np.ndarray, tuple[int, ...]], np.ndarray]
+Painter = Callable[[np.ndarray, tuple[int, ...]], list[np.ndarray]]
 
 
 def coco_polygons(labels: np.ndarray, first: int) -> list[tuple[int, int, np.ndarray]]:
@@ -23,10 +25,10 @@ def coco_polygons(labels: np.ndarray, first: int) -> list[tuple[int, int, np.nda
     def trace(region: np.ndarray) -> np.ndarray:
         return (_path_round(region.repeat(2, 0).repeat(2, 1)) + np.array([0.5, 0.5, 0])) / 2
 
-    def paint(polygon: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    def paint(polygon: np.ndarray, shape: tuple[int, ...]) -> list[np.ndarray]:
         drawn, canvas = polygons_shape("", [polygon], (shape[1], shape[0])), np.zeros(shape, np.uint8)
         canvas[drawn.top :, drawn.left :][: len(drawn.patch), : drawn.patch.shape[1]] = drawn.patch
-        return canvas
+        return [canvas]
 
     return _polygons(labels, first, trace, paint)
 
@@ -34,8 +36,9 @@ def coco_polygons(labels: np.ndarray, first: int) -> list[tuple[int, int, np.nda
 def labelme_polygons(labels: np.ndarray, first: int) -> list[tuple[int, int, np.ndarray]]:
     """The same for LabelMe, whose polygons run through the outermost pixels."""
 
-    def paint(polygon: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-        return cv2.fillPoly(np.zeros(shape, np.uint8), [polygon.astype(np.int32)], 1)
+    def paint(polygon: np.ndarray, shape: tuple[int, ...]) -> list[np.ndarray]:
+        ImageDraw.Draw(canvas := Image.new("L", (shape[1], shape[0]))).polygon(polygon.ravel().tolist(), 1, 1)
+        return [np.asarray(canvas), cv2.fillPoly(np.zeros(shape, np.uint8), [polygon.astype(np.int32)], 1)]
 
     return _polygons(labels, first, _path_round, paint)
 
@@ -48,7 +51,8 @@ def _polygons(labels: np.ndarray, first: int, trace: Tracer, paint: Painter) -> 
             path, area = trace(region), np.count_nonzero(region)
             for tolerance in (*_TOLERANCES, 0):
                 polygon = _simplified(path, tolerance)
-                if np.count_nonzero(paint(polygon, region.shape) != region) <= (1 - _LEAST_IOU) * area:
+                wrong = max(np.count_nonzero(drawn != region) for drawn in paint(polygon, region.shape))
+                if wrong <= (1 - _LEAST_IOU) * area:
                     break
             found.append((label, int(area), polygon + corner))
     return sorted(found, key=lambda shape: -shape[1])

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...errors import InputError
 from ..annotations.coco import open_coco
-from ..annotations.labelme import is_labelme, may_be_labelme
+from ..annotations.labelme import is_labelme, may_be_labelme, picture_named_by
 from ..folders import IMAGE_SUFFIXES, of_kind, unread_among, walk
 from ..text import read_json
 from .names import Role, gist, is_plainly_images, role_of, stem_of
@@ -83,12 +83,17 @@ class Tree:
         elif role != "images":
             # A folder called `labelme` or `segmentation` may hold photographs beside their annotation files.
             is_named = role == "masks" and folder.path not in self._annotated
-            if is_named or self._look_like_masks(folder, (), folder.files):
+            if is_named or (self._look_like_masks(folder, (), folder.files) and not self._are_outlined(folder)):
                 self.sources.append(Source(folder.path, folder.parts, folder.files))
                 return
         doubt = 2 if role != "images" else 0 if is_plainly_images(name) else 1
         images = [file for file in folder.files if file not in masks]
         self.images.append(Images(folder.path, folder.parts, images, doubt))
+
+    def _are_outlined(self, folder: Files) -> bool:
+        """Whether LabelMe's files name these pictures as theirs, as they do scans, which look like masks."""
+        beside = (source for source in self.sources if source.format == "labelme" and source.path == folder.path)
+        return any(picture_named_by(source.files[0]) in folder.files for source in beside)
 
     def _masks_among(self, folder: Files, role: Role | None) -> set[Path]:
         """The masks in a folder that holds their images too: a.jpg beside a_mask.png."""

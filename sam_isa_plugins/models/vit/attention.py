@@ -131,7 +131,8 @@ def _by_offset(table: Tensor, length: int) -> Tensor:
     """(length, length, width): the table's entry for each query and key position along one axis."""
     if len(table) != 2 * length - 1:
         table = F.interpolate(table.T[None], size=2 * length - 1, mode="linear")[0].T
-    return table.unfold(0, length, 1).flip(2).transpose(1, 2)  # [query, key] is table[query − key + length − 1]
+    places = torch.arange(length, device=table.device)
+    return F.embedding(places[:, None] - places + length - 1, table)
 
 
 def split_into_windows(tokens: Tensor, grid: Grid, window: int, fill: Tensor) -> Tensor:
