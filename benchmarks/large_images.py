@@ -29,11 +29,15 @@ def draw(folder: str, side: str, classes: str) -> None:
         Image.fromarray(pixels).resize((int(side),) * 2, Image.Resampling.NEAREST).save(path)
 
 
+def _naming(classes: int) -> list[str]:
+    return ["--classes", "background", *(f"band-{label}" for label in range(1, classes))]
+
+
 def row(root: Path, run: Path, megapixels: int, classes: int) -> list[Cost | None]:
     large, model = root / f"{megapixels}-{classes}", run / "adapter.safetensors"
     if not large.exists():
         cost_of(Path(__file__).parent, large, round(1000 * math.sqrt(megapixels)), classes, program=_DRAW)
-    cost_of("inspect", root / f"small-{classes}", "--val", large, "--out", large / "seen")
+    cost_of("inspect", root / f"small-{classes}", "--val", large, *_naming(classes), "--out", large / "seen")
     data = [
         f"test_dataloader.dataset.{key}={value}"
         for key, value in (("manifest", large / "seen/manifest.json"), ("data_root", root))
@@ -64,6 +68,7 @@ def main() -> None:
                 cost_of(Path(__file__).parent, root / f"{name}-{classes}", side, classes, program=_DRAW)
             for scale in args.scales:
                 run, options = root / f"run-{classes}-{scale}", ["--model", "dinov2-s", "--epochs", 1, "--scale", scale]
+                options += _naming(classes)
                 cost_of(
                     "finetune",
                     root / f"small-{classes}",

@@ -18,7 +18,7 @@ from ..io.folders import IMAGE_SUFFIXES, walk
 from ..io.inputs import DistinctNames
 from ..io.layouts.names import folded
 from ..io.text import read_json
-from ..report.overlay import add_legend, draw_overlay
+from ..report.overlay import overlay_with_legend
 from .annotation_files import CocoWriter, read_unedited, write_labelme
 from .prediction import Prediction
 from .predictor import BasePredictor
@@ -111,8 +111,7 @@ class OutputFolder:
         return path
 
     def _write_overlay(self, image: Path, pixels: np.ndarray, labels: np.ndarray) -> None:
-        overlay = Image.fromarray(draw_overlay(pixels, labels, self.classes))
-        add_legend(overlay, labels, self.classes)
+        overlay = overlay_with_legend(pixels, labels, self.classes)
         suffix = ".jpg" if max(overlay.size) <= _LONGEST_JPEG_SIDE else ".png"
         overlay.save(self._new_file("overlays", image, suffix), quality=90)
 

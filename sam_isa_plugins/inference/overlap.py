@@ -9,13 +9,12 @@ from typing import Any, TypeVar
 
 from ..errors import InputError
 from ..io import read_header
+from ..io.pixels.decode import LARGE_PIXELS
 
 Item = TypeVar("Item")
 Loaded = TypeVar("Loaded")
 Computed = TypeVar("Computed")
 Result = TypeVar("Result")
-
-_MOST_PIXELS_BESIDE_OTHERS = 25_000_000
 
 
 def overlapped(
@@ -62,4 +61,4 @@ def is_large(image: Path) -> bool:
         header = read_header(image)
     except InputError:  # Reading it will say so.
         return False
-    return header.width * header.height > _MOST_PIXELS_BESIDE_OTHERS
+    return header.width * header.height > LARGE_PIXELS

@@ -1,11 +1,14 @@
 """A prediction as it is saved and scored. The metric and `sam-isa predict` share it, so their figures agree."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
+from ..allocator import return_freed_memory
+from ..io.pixels.decode import LARGE_PIXELS
 from .blocks import Block
 from .tiling import Shape
 
@@ -20,6 +23,8 @@ class Prediction:
     @classmethod
     def of(cls, blocks: Iterable[Block], shape: Shape, threshold: float | None = None) -> "Prediction":
         """With a `threshold`, a pixel is of the first class unless `probability` reaches that."""
+        if math.prod(shape) > LARGE_PIXELS:  # What decoding it has freed would lie idle beside these.
+            return_freed_memory()
         labels, probability = np.empty(shape, np.uint8), np.empty(shape, np.float32)
         for place, logits in blocks:
             probability[place] = 1 - softmax(logits)[0]

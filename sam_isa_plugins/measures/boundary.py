@@ -6,6 +6,8 @@ import cv2
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
+from .bands import bands_of
+
 
 def boundary_f_measure(predicted: np.ndarray, truth: np.ndarray, valid: np.ndarray | None = None) -> float:
     if valid is not None:
@@ -22,19 +24,31 @@ def boundary_f_measure(predicted: np.ndarray, truth: np.ndarray, valid: np.ndarr
 
 def _boundary(mask: np.ndarray) -> np.ndarray:
     """The pixels that differ from their right, lower or lower right neighbour."""
-    padded = np.pad(mask, (0, 1), mode="edge")
-    return (mask != padded[:-1, 1:]) | (mask != padded[1:, :-1]) | (mask != padded[1:, 1:])
+    boundary = np.zeros_like(mask)
+    np.not_equal(mask[:, :-1], mask[:, 1:], out=boundary[:, :-1])
+    for rows in bands_of(mask[:-1].shape):
+        upper, lower = mask[rows], mask[1:][rows]
+        boundary[rows] |= upper != lower
+        boundary[rows, :-1] |= upper[:, :-1] != lower[:, 1:]
+    return boundary
 
 
 def _share_within(points: np.ndarray, targets: np.ndarray, tolerance: int) -> float:
+    unmatched = 0
+    for rows in bands_of(points.shape):
+        top = max(rows.start - tolerance, 0)
+        y, x = np.divmod(np.flatnonzero(points[rows]), points.shape[1])
+        unmatched += _count_unmatched(y + rows.start - top, x, targets[top : rows.stop + tolerance], tolerance)
+    return 1 - unmatched / np.count_nonzero(points)
+
+
+def _count_unmatched(rows: np.ndarray, columns: np.ndarray, targets: np.ndarray, tolerance: int) -> int:
     """The disc around a point is a union of rectangles, and a summed-area table counts the targets in each."""
     table = cv2.integral(targets.view(np.uint8))
-    rows, columns = np.divmod(np.flatnonzero(points), points.shape[1])
-    total = len(rows)
     half_heights = {math.isqrt(tolerance**2 - down**2): down for down in range(tolerance + 1)}
     for half_width, half_height in half_heights.items():
         top, bottom = np.maximum(rows - half_height, 0), np.minimum(rows + half_height + 1, len(targets))
         left, right = np.maximum(columns - half_width, 0), np.minimum(columns + half_width + 1, targets.shape[1])
         unmatched = table[bottom, right] - table[top, right] == table[bottom, left] - table[top, left]
         rows, columns = rows[unmatched], columns[unmatched]
-    return 1 - len(rows) / total
+    return len(rows)

@@ -17,8 +17,8 @@ def score_labels(predicted: np.ndarray, labels: np.ndarray, num_classes: int) ->
         raise InputError(f"labels have the shape (H, W), not {predicted.shape} and {labels.shape}")
     if not (0 <= min(predicted.min(), labels.min()) <= max(predicted.max(), labels.max()) <= _IGNORE):
         raise InputError(f"labels are class indices from 0 to {_IGNORE}")
-    pair = (part.astype(np.uint8, copy=False) for part in (resize_labels(predicted, labels.shape), labels))
-    confusion = joint_histogram(*pair, kinds=256)[:_IGNORE]
+    predicted, labels = (part.astype(np.uint8, copy=False) for part in (resize_labels(predicted, labels.shape), labels))
+    confusion = joint_histogram(predicted, labels, kinds=256)[:_IGNORE]
     both, true, found = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)[:_IGNORE]
     highest = np.flatnonzero(true + found).max(initial=0)
     if highest >= num_classes:

@@ -3,6 +3,8 @@
 import cv2
 import numpy as np
 
+from .bands import bands_of
+
 EPS = float(np.spacing(1))
 LEVELS = np.arange(256)
 
@@ -14,9 +16,7 @@ def joint_histogram(
     counts = np.zeros((kinds, 256), np.int64)
     if levels.size == 0:
         return counts
-    rows = max(2**24 // levels.shape[1], 1)  # OpenCV's counts are float32, which is exact up to 2²⁴.
-    for top in range(0, len(levels), rows):
-        band = slice(top, top + rows)
+    for band in bands_of(levels.shape):  # OpenCV's counts are float32, which is exact up to 2²⁴.
         where = None if valid is None else valid[band].view(np.uint8)
         planes = [truth[band].view(np.uint8), levels[band]]
         counts += cv2.calcHist(planes, [0, 1], where, [kinds, 256], [0, kinds, 0, 256]).astype(np.int64)

@@ -3,12 +3,12 @@
 import cv2
 import numpy as np
 
+from .bands import bands_of
 from .distances import bounding_window, squared_distances_near
 from .histograms import EPS
 
 _RADIUS = 3
-# A large image goes in bands, each with the rows that the blur and the object's extension reach.
-_PIXELS_IN_A_BAND, _MARGIN = 2**22, _RADIUS + 4
+_MARGIN = _RADIUS + 4  # What the blur and the object's extension reach.
 _GAUSSIAN = cv2.getGaussianKernel(2 * _RADIUS + 1, 5)
 # A false positive weighs 2 − 0.5^(distance / 5): beyond this distance, 2 to within 2e-8.
 _REACH = 128
@@ -37,12 +37,12 @@ def _missed(levels: np.ndarray, truth: np.ndarray, error_of_level: np.ndarray) -
     """Sums the object's errors, each lowered to its neighbourhood's mean where that is less."""
     window = bounding_window(truth, _RADIUS)
     levels, truth, total = levels[window], truth[window], 0.0
-    for top in range(0, len(truth), rows := max(_PIXELS_IN_A_BAND // truth.shape[1], _MARGIN)):
-        band = slice(max(top - _MARGIN, 0), top + rows + _MARGIN)
-        errors = cv2.LUT(_extend_object(levels[band], truth[band]), error_of_level)
+    for rows in bands_of(truth.shape):
+        around = slice(max(rows.start - _MARGIN, 0), rows.stop + _MARGIN)
+        errors = cv2.LUT(_extend_object(levels[around], truth[around]), error_of_level)
         blurred = cv2.sepFilter2D(errors, -1, _GAUSSIAN, _GAUSSIAN, borderType=cv2.BORDER_CONSTANT)
-        least = np.minimum(errors, blurred, out=blurred)[top - band.start :][:rows]
-        total += least.sum(where=truth[top : top + rows], dtype=np.float64)
+        least = np.minimum(errors, blurred, out=blurred)[rows.start - around.start : rows.stop - around.start]
+        total += least.sum(where=truth[rows], dtype=np.float64)
     return total
 
 

@@ -71,7 +71,7 @@ def _drawn_picture(description: Description) -> np.ndarray:
     height, width = rescaled_shape(description.size, 1 / (description.scale or 1))
     random, size = np.random.default_rng(0), (round(1.3 * width), round(0.8 * height) + 1)
     layers = [cv2.resize(random.normal(0, 45, (side, side, 3)), size) for side in (3, 9, 27, 81)]
-    return (128 + sum(layers)).clip(0, 255).astype(np.uint8)
+    return (128 + np.sum(layers, axis=0)).clip(0, 255).astype(np.uint8)
 
 
 def _check(exported: OnnxPredictor, rgb: np.ndarray, labels: np.ndarray, logits: np.ndarray) -> dict[str, float]:

@@ -21,7 +21,7 @@ _OF_SHAPES = (Tensor.shape.__get__, Tensor.size, Tensor.numel, Tensor.__len__)  
 def trace(module: nn.Module, function: Callable[[Tensor], Tensor], example: Tensor, path: Path) -> None:
     """`function` runs `module`."""
     options: dict[str, Any] = {"opset_version": OPSET}
-    options |= {"dynamo": False} if torch.__version__ >= (2, 5) else {}
+    options |= {"dynamo": False} if torch.__version__ >= "2.5" else {}
     with warnings.catch_warnings(), redirect_stdout(io.StringIO()), torch.no_grad():
         warnings.simplefilter("ignore")  # They say that the graph is for one size.
         try:
@@ -38,7 +38,7 @@ class _Root(nn.Module):
         super().__init__()
         self.module, self.function = module, function
 
-    def state_dict(self, *, destination: Any = None, prefix: str = "", **_: Any) -> Any:  # type: ignore[override]
+    def state_dict(self, *, destination: Any = None, prefix: str = "", **_: Any) -> Any:
         """The exporter finds the weights here, and a frozen encoder leaves its own out."""
         state = {} if destination is None else destination
         state.update({prefix + name: tensor for name, tensor in (*self.named_parameters(), *self.named_buffers())})
@@ -68,8 +68,8 @@ class _FixedShapes(TorchFunctionMode):
 @contextmanager
 def _untraced() -> Iterator[None]:
     tracing = torch._C._get_tracing_state()
-    torch._C._set_tracing_state(None)
+    torch._C._set_tracing_state(None)  # type: ignore[attr-defined]
     try:
         yield
     finally:
-        torch._C._set_tracing_state(tracing)
+        torch._C._set_tracing_state(tracing)  # type: ignore[attr-defined]

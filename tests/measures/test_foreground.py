@@ -9,7 +9,7 @@ from PIL import Image
 
 from sam_isa_plugins.errors import InputError
 from sam_isa_plugins.io import pair_folders, read_map, read_mask
-from sam_isa_plugins.measures import MEASURES, distances, score_map, summarise, weighted_f
+from sam_isa_plugins.measures import MEASURES, bands, distances, score_map, summarise
 from sam_isa_plugins.measures.histograms import joint_histogram
 from support import measure_formulas as formulas
 from support.pictures import draw_labels
@@ -69,7 +69,7 @@ def test_tiles_change_nothing(monkeypatch):
 
 
 def test_bands_change_nothing(monkeypatch):
-    monkeypatch.setattr(weighted_f, "_PIXELS_IN_A_BAND", 1)
+    monkeypatch.setattr(bands, "PIXELS_IN_A_BAND", 100)
     rng = np.random.default_rng(0)
     assert_equals_formulas(rng.integers(0, 256, (50, 30), np.uint8), (rng.random((50, 30)) < 0.05) * np.uint8(255))
 

@@ -1,10 +1,13 @@
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 from scipy.spatial.distance import pdist
 
 from sam_isa_plugins.io import MaskClasses
 from sam_isa_plugins.io.labels.colours import class_colours
+from sam_isa_plugins.io.pixels.images import resize_image
+from sam_isa_plugins.measures import bands
 from sam_isa_plugins.report import draw_overlay
 from support.pictures import draw_labels, draw_photo
 
@@ -36,3 +39,11 @@ def test_colours_can_be_told_apart(values):
     colours = class_colours(MaskClasses(tuple(map(str, values)), tuple(values)))
     lab = cv2.cvtColor(np.float32([[*colours, (0, 0, 0)]]) / 255, cv2.COLOR_RGB2Lab)[0]
     assert len(colours) == len(values) and pdist(lab).min() > 20
+
+
+def test_bands_change_neither_an_overlay_nor_a_resized_image(monkeypatch):
+    photo, labels = draw_photo(), draw_labels(shape=draw_photo().shape[:2])
+    at_once = draw_overlay(photo, labels)
+    monkeypatch.setattr(bands, "PIXELS_IN_A_BAND", 300)
+    assert np.array_equal(draw_overlay(photo, labels), at_once)
+    assert np.array_equal(resize_image(photo, (200, 17)), Image.fromarray(photo).resize((17, 200), Image.BILINEAR))

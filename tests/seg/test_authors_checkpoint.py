@@ -22,12 +22,10 @@ def test_it_gives_the_logits_of_their_code(real_data, hub, tmp_path):
     torch.save(stored, tmp_path / "model_epoch_best.pth")
 
     predictor = Predictor(tmp_path / "model_epoch_best.pth", device="cpu", precision="float32")
-    image = read_image(real_data / "kvasir/val/images/cju0sxqiclckk08551ycbwhno.jpg")[..., ::-1].copy()
-    packed = predictor.prepare({"img": image, "ori_shape": (1024, 1024)})
-    with torch.no_grad():
-        (sample,) = predictor.model.test_step({key: [value] for key, value in packed.items()})
+    image = read_image(real_data / "kvasir/val/images/cju0sxqiclckk08551ycbwhno.jpg")
+    (logits,) = predictor.segmenter.network(predictor.prepare(image)[None])
     expected = np.load(real_data / "official-checkpoint/logits-every-8th.npy")
-    np.testing.assert_allclose(sample.seg_logits.data[1, ::8, ::8], expected.squeeze(), atol=1e-3, rtol=0)
+    np.testing.assert_allclose(logits[1, ::8, ::8], expected.squeeze(), atol=1e-3, rtol=0)
 
     # On the hub's base, through the loader that load_from uses too.
     cfg = load_config("sam-adapter_vit-b_4xb2-120e_kvasir-1024x1024")

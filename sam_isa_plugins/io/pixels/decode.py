@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 import threading
 import warnings
 from collections.abc import Iterator
@@ -16,11 +17,14 @@ import tifffile
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from PIL.ImageFile import ImageFile
 
+from ...allocator import return_freed_memory
 from ...errors import InputError
 from ..text import cause_of, read_json
 from .tiff import SIGNATURES, Tiff
 
 MAX_PIXELS = 160_000_000
+# Past this, an image takes more memory than a model does.
+LARGE_PIXELS = 25_000_000
 
 # Pillow picks a decoder by content, and some of its rarer ones start other programs.
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "GIF", "PPM", "JPEG2000", "AVIF")
@@ -64,6 +68,8 @@ class InMemory(io.BytesIO):
 def decode(path: str | Path | InMemory, least_side: int | None = None) -> Raster:
     """With `least_side` a JPEG comes out smaller, down to that, which is several times as fast."""
     with _opened(path) as (file, picture, tiff):
+        if math.prod(_stored_size(tiff or picture)) > LARGE_PIXELS:
+            return_freed_memory()
         no_data = tiff.no_data if tiff else None
         if isinstance(picture, Tiff):
             pixels = _upright(picture.pixels(), _orientation(picture))

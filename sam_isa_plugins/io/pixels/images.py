@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image
 
 from ...errors import InputError
+from ...measures.bands import bands_of
 from .decode import InMemory, Raster, decode, from_pillow
 from .intensity import Intensity, to_bytes
 
@@ -52,7 +53,10 @@ def resize_image(
 ) -> np.ndarray:
     if pixels.shape[:2] == tuple(shape):
         return pixels
-    return np.array(Image.fromarray(pixels).resize((shape[1], shape[0]), resample))
+    # Pillow too goes along the rows first, so the bands change nothing.
+    bands = (Image.fromarray(pixels[rows]) for rows in bands_of(pixels.shape))
+    narrow = np.concatenate([band.resize((shape[1], band.height), resample) for band in bands])
+    return np.array(Image.fromarray(narrow).resize((shape[1], shape[0]), resample))
 
 
 def rescaled_shape(shape: Sequence[int], scale: float) -> tuple[int, int]:

@@ -61,7 +61,7 @@ def _attends(layer: nn.Module) -> bool:
 
 def _calls(layer: nn.Module) -> frozenset[str]:
     has_softmax = any(isinstance(child, nn.Softmax) for child in layer.children())
-    return _names_reached(type(layer)) | ({"softmax"} if has_softmax else set())
+    return _names_reached(type(layer)) | ({"softmax"} if has_softmax else set())  # type: ignore[arg-type]
 
 
 @cache

@@ -24,7 +24,7 @@ class InterceptedLayer(nn.Module):
 
 
 def intercept(name: str, layer: nn.Module, rule: InhibitedRule) -> None:
-    layer.__class__ = _subclass_of(type(layer))
+    layer.__class__ = _subclass_of(type(layer))  # type: ignore[arg-type]
     layer.name_in_model, layer.rule = name, rule  # type: ignore[assignment]
 
 
