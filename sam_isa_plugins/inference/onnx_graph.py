@@ -14,26 +14,15 @@ NETWORK_INPUT, NETWORK_OUTPUT = "pixels", "batch_logits"
 _MOST_WEIGHT_BYTES = 2**31 - 2**26
 _LEAST_HALVED_BYTES = 2**12
 
-# As Pillow's bilinear filter: along the rows, then along the columns, and back to whole numbers after each.
+# On bytes and with these settings, Resize is Pillow's bilinear filter but for a rare tie in rounding.
 _BEFORE = """
 before (uint8[H, W, 3] image) => (float[1, 3, {height}, {width}] pixels) {{
     first_axis = Constant <value = int64[1] {{0}}> ()
-    half = Constant <value = float {{0.5}}> ()
-    network_height = Constant <value = int64[1] {{{height}}}> ()
-    network_width = Constant <value = int64[1] {{{width}}}> ()
+    network_shape = Constant <value = int64[4] {{1, 3, {height}, {width}}}> ()
     planes = Transpose <perm = [2, 0, 1]> (image)
     batch = Unsqueeze (planes, first_axis)
-    levels = Cast <to = 1> (batch)
-    before_width = Shape <end = 3> (levels)
-    narrow_shape = Concat <axis = 0> (before_width, network_width)
-    narrow = Resize <mode = "linear", antialias = 1, exclude_outside = 1> (levels, , , narrow_shape)
-    narrow_up = Add (narrow, half)
-    narrow_whole = Floor (narrow_up)
-    before_height = Shape <end = 2> (levels)
-    small_shape = Concat <axis = 0> (before_height, network_height, network_width)
-    small = Resize <mode = "linear", antialias = 1, exclude_outside = 1> (narrow_whole, , , small_shape)
-    small_up = Add (small, half)
-    pixels = Floor (small_up)
+    resized = Resize <mode = "linear", antialias = 1, exclude_outside = 1> (batch, , , network_shape)
+    pixels = Cast <to = 1> (resized)
 }}
 """
 _AFTER = """

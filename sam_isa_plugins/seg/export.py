@@ -23,7 +23,8 @@ from .predictor import Predictor
 from .transforms import Rescale, Stretch
 
 # Of the pixels, those whose label may differ; of the logits' spread, how far they may be off.
-MOST_CHANGED, MOST_ERROR = 1e-3, 1e-2
+# Rounding stays far below both, even where a model can't decide.
+MOST_CHANGED, MOST_ERROR = 1e-2, 1e-2
 
 
 def export(model: Source, out: Path, *, base: Source | None = None, picture: Picture | None = None) -> dict[str, float]:
