@@ -33,7 +33,7 @@ install-onedl: .venv-onedl/installed
 demo: install
 	PATH="$(CURDIR)/.venv/bin:$$PATH" bash tools/demo.sh
 
-test: lint
+test: lint .venv/transformers
 	$(call PYTEST,.venv)
 
 test-quick: install
@@ -54,6 +54,11 @@ lint: install
 	$(call MEND_OPENCV,.venv)
 	touch $@
 
+# Only for the tests of Hugging Face's models. mmdet imports it wherever it is installed, which slows every command.
+.venv/transformers: .venv/installed
+	.venv/bin/pip install --no-compile --constraint constraints.txt transformers
+	touch $@
+
 # What most OpenMMLab users have: Python 3.10, torch 2.1 and compiled mmcv. Needs micromamba.
 .venv-classic/installed: setup.cfg
 	rm -rf .venv-classic
@@ -61,7 +66,7 @@ lint: install
 		python=3.10 pytorch=2.1.2 'mmcv=2.1.0=cpu*' torchvision pip 'numpy<2'
 	.venv-classic/bin/pip install --no-compile mmengine==0.10.7 mmsegmentation==1.2.2 mmdet==3.3.0 \
 		mmpretrain==1.2.0 ftfy regex 'numpy<2' 'opencv-python<4.12' 'setuptools<81'
-	.venv-classic/bin/pip install --no-compile --editable '.[test]'
+	.venv-classic/bin/pip install --no-compile --editable '.[test]' 'numpy<2'
 	$(call MEND_OPENCV,.venv-classic)
 	touch $@
 

@@ -41,7 +41,7 @@ class HubFile:
             raise InputError(
                 f"hf://{self.repository} is not in the cache and can't be downloaded ({type(error).__name__}). "
                 f"Download https://huggingface.co/{self.repository}/resolve/{revision}/{self.filename} "
-                "into a folder, and name that folder instead"
+                "into a folder, and name the file there instead"
             ) from error
 
 

@@ -52,7 +52,11 @@ def run(args: argparse.Namespace) -> int:
         OutputFolder(args.out, images.items(), predictor.classes, args.write) as folder,
         progress_bar(len(images), "predicting", "image") as bar,
     ):
-        steps = partial(read_image, intensity=predictor.intensity), partial(folder.predict, predictor), folder.write
+        steps = (
+            partial(read_image, intensity=predictor.intensity),
+            partial(folder.predict, predictor),
+            lambda image, pixels, prediction: folder.write(image, pixels, prediction()),
+        )
         for image, written in overlapped(images, *steps, predictor.images_in_flight, is_large):
             try:
                 written.result()

@@ -72,14 +72,15 @@ def finish(plan: Plan, training: Training, work_dir: WorkDir, say: Callable[[str
         intensity=manifest.intensity,
         ranked_by=headline,
     )
-    _write_card(plan, work_dir, {"validation": scores, **tests})
+    if not work_dir.card.exists():  # A finished run may be resumed after its card was edited.
+        _write_card(plan, work_dir, {"validation": scores, **tests})
     for name, split, of_split in (("validation", "val", scores), *((name, name, row) for name, row in tests.items())):
         say(f"{name} ({len(manifest.splits[split])} images):\n{describe_scores(of_split, names)}")
     return metrics
 
 
 def _write_card(plan: Plan, work_dir: WorkDir, scores: dict[str, dict[str, float]]) -> None:
-    """It is for other people, so it names no file of this machine, and an upload leaves the pictures here."""
+    """It is for other people, so it names no file of this machine."""
     base, splits, facts = str(plan.settings.base), plan.data.manifest.splits, plan.facts()
     write_model_card(
         work_dir.card,
@@ -93,7 +94,6 @@ def _write_card(plan: Plan, work_dir: WorkDir, scores: dict[str, dict[str, float
         scores=scores,
         names=plan.data.manifest.classes.names,
     )
-    work_dir.keep_data_out_of_uploads()
 
 
 def _score(predictor: Predictor, pairs: Sequence[Pair], name: str, folder: OutputFolder | None = None) -> list[Record]:

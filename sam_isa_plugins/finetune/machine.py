@@ -8,6 +8,8 @@ from mmengine.config import Config
 
 from ..engine.machine import Machine
 from ..errors import InputError
+from ..inference.overlap import is_large
+from ..io import Manifest
 from ..models.encoders.sam import ARCHITECTURES
 from ..models.encoders.timm_trunks import shape_of
 from ..models.vit.trunk import Architecture
@@ -26,9 +28,11 @@ def require_devices(machine: Machine, count: int) -> None:
         )
     if count > (present := torch.cuda.device_count() if machine.device.type == "cuda" else 1):
         raise InputError(f"--gpus {count}: this machine has {present}")
+    if not torch.distributed.is_nccl_available():
+        raise InputError(f"--gpus {count}: this PyTorch has no NCCL, as on Windows, so it trains on one card")
 
 
-def fit_to_machine(cfg: Config, views: Views, machine: Machine) -> None:
+def fit_to_machine(cfg: Config, views: Views, manifest: Manifest, machine: Machine, processes: int) -> None:
     backbone = cfg.model.backbone
     if backbone.type == "SAMAdapterViT":
         sam = ARCHITECTURES[backbone.arch] if isinstance(backbone.arch, str) else Architecture(**backbone.arch)
@@ -40,7 +44,13 @@ def fit_to_machine(cfg: Config, views: Views, machine: Machine) -> None:
     tuned = blocks[backbone.get("first_tuned_block", 0) :]
     activations = sum(pixels / stride**2 * width * _KEPT_PER_CHANNEL for width, stride in tuned)
     weights = sum(12 * width**2 for width, _ in blocks)
-    cfg.model.backbone.with_cp = (activations + weights) * machine.dtype.itemsize > machine.free_memory() / 2
+    if machine.device.type == "cuda" and processes > 1:  # Asking what is free would occupy the first card.
+        room = processes * torch.cuda.get_device_properties(machine.device).total_memory
+    else:
+        room = machine.free_memory()
+    cfg.model.backbone.with_cp = (activations + processes * weights) * machine.dtype.itemsize > room / 2
     # On a CPU, workers would only take cores from the model.
     for loader in (cfg.train_dataloader, cfg.val_dataloader, cfg.test_dataloader):
         loader.num_workers = min(4, os.cpu_count() or 1) if machine.device.type == "cuda" else 0
+    if cfg.val_dataloader.num_workers and any(is_large(pair.image) for pair in manifest.splits["val"]):
+        cfg.val_dataloader.num_workers = cfg.test_dataloader.num_workers = 0  # Each would hold images of its own.

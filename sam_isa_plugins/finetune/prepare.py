@@ -63,7 +63,7 @@ def prepare(settings: Settings, work_dir: WorkDir, machine: Machine, continuing:
     cfg = make_config(settings, views, data.manifest, work_dir.manifest, start)
     if start:
         cfg.load_from = str(absolute(work_dir.start))
-    fit_to_machine(cfg, views, machine)
+    fit_to_machine(cfg, views, data.manifest, machine, settings.gpus or 1)
     return Plan(settings, data, views, cfg, headline_measure(settings, data.manifest.classes), machine, start)
 
 

@@ -51,10 +51,12 @@ def train_as_one_of_many() -> None:
     keep_freed_memory()
     try:
         cfg = load_config(config)
-        cfg.launcher = "pytorch"
+        cfg.launcher, cfg.sync_bn = "pytorch", "torch"
+        cfg.train_dataloader.batch_size //= int(os.environ["WORLD_SIZE"])
         machine = Machine.choose(f"cuda:{os.environ['LOCAL_RANK']}" if device == "cuda" else device, precision)
         with machine.in_use():
             curves = run_epochs(cfg, build_model(cfg), Path(folder), headline, machine)
+            torch.distributed.barrier()
     except Exception as error:
         kind = next((index for index, kind in enumerate(_PASSED_ON) if isinstance(error, kind)), -1)
         with contextlib.suppress(FileExistsError), Path(results, "error.json").open("x") as file:
@@ -62,7 +64,6 @@ def train_as_one_of_many() -> None:
         os._exit(1)
     if os.environ["RANK"] == "0":
         Path(results, "curves.json").write_text(json.dumps(curves))
-    torch.distributed.barrier()
     torch.distributed.destroy_process_group()
 
 

@@ -45,7 +45,7 @@ def make_config(
     overrides = {
         "model.backbone.arch": preset.arch,
         "model.decode_head.num_classes": len(classes),
-        "train_dataloader.batch_size": (settings.batch_size or 1) // (settings.gpus or 1),
+        "train_dataloader.batch_size": settings.batch_size,
         "train_cfg.max_epochs": settings.epochs,
         "randomness.seed": settings.seed,
     }

@@ -4,11 +4,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from mmengine.registry import DefaultScope
 from torch import nn
 
 from ..checkpoints.adapter_file import write_adapter_file
 from ..checkpoints.safe_loading import load_file
 from ..engine.machine import Machine
+from ..engine.registered_types import only_registered_types
 from ..report.sheet import write_sheet
 from ..report.text import describe_data
 from .finish import finish
@@ -44,9 +46,7 @@ def finetune(
             say(f"{name}: {fact}")
 
         # Before anything is written, so that a wrong --base leaves the folder free for the next try.
-        module = build_model(plan.cfg)
-        if plan.start:
-            carry_over(plan.start, module, plan.data.manifest.classes, str(settings.start))
+        module = _first_model(plan)
         work_dir.lock()
         if not continuing:  # Another run may have come and gone meanwhile.
             work_dir.require_empty(settings)
@@ -57,6 +57,16 @@ def finetune(
         write_config(plan.cfg, work_dir.config)
         write_sheet(work_dir.sheet, plan.data)
         return finish(plan, _train(plan, module, work_dir), work_dir, say)
+
+
+def _first_model(plan: Plan) -> nn.Module:
+    if plan.start is None:
+        return build_model(plan.cfg)
+    source = str(plan.settings.start)
+    with DefaultScope.overwrite_default_scope("mmseg"), only_registered_types({"model": plan.cfg.model}, source):
+        module = build_model(plan.cfg)
+    carry_over(plan.start, module, plan.data.manifest.classes, source)
+    return module
 
 
 def _train(plan: Plan, module: nn.Module, work_dir: WorkDir) -> Training:

@@ -9,6 +9,7 @@ from mmengine.config import Config
 from torch import Tensor, nn
 
 from ..checkpoints.trained_model import TrainedModel
+from ..engine.config import nested_dicts
 from ..errors import InputError
 from ..io import MaskClasses
 from ..models.presets import PRESETS
@@ -24,6 +25,9 @@ def read_start(source: str) -> TrainedModel:
     for part, types in _PARTS.items():
         if (found := start.model.get(part, {}).get("type")) not in types:
             raise InputError(f"--from {source}: its {part} is {found}, which finetune doesn't train")
+    # They will be written into config.py, which is executed.
+    if not all(str(key).isidentifier() for part in nested_dicts(start.model) for key in part):
+        raise InputError(f"--from {source}: its description of the model is damaged")
     return start
 
 

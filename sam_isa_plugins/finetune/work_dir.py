@@ -58,14 +58,16 @@ class WorkDir:
 
     def record(self, settings: Settings, manifest: Manifest) -> None:
         """The settings go last, since they mark a run that can be resumed."""
+        self._keep_data_out_of_uploads()
         manifest.save(self.manifest)
         with open_atomically(self.settings, "w") as file:
             json.dump({**settings.to_dict(), "data_digest": _digest(manifest)}, file, indent=2)
 
-    def keep_data_out_of_uploads(self) -> None:
+    def _keep_data_out_of_uploads(self) -> None:
         """The hub's client follows .gitignore. The other files show the user's images, or say where they are."""
-        with open_atomically(self.path / ".gitignore", "w") as file:
-            file.write(f"/*\n!/.gitattributes\n!/{self.card.name}\n!/{self.adapter.name}\n!/*.onnx\n")
+        if not (path := self.path / ".gitignore").exists():
+            with open_atomically(path, "w") as file:
+                file.write(f"/*\n!/.gitattributes\n!/{self.card.name}\n!/{self.adapter.name}\n!/*.onnx\n")
 
     def continued(self, given: Settings) -> Settings:
         """The stored settings, which those given must not contradict. Batch and GPUs may change, to fit the machine."""

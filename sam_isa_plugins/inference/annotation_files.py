@@ -38,11 +38,15 @@ def write_labelme(path: Path, picture: str, labels: np.ndarray, classes: MaskCla
 
 
 class CocoWriter:
-    """Gathers the images of one file. Those that it holds from an earlier run stay."""
+    """Gathers the images of one file. Those that it holds from an earlier run on the same classes stay."""
 
     def __init__(self, path: Path, classes: MaskClasses) -> None:
         self.path, self.classes = path, classes
-        earlier = read_unedited(path) or {"images": [], "annotations": []}
+        things = list(enumerate(classes.names))[classes.has_background :]
+        self._categories = [{"id": self._id_of(label), "name": name} for label, name in things]
+        earlier = read_unedited(path)
+        if earlier is None or earlier["categories"] != self._categories:
+            earlier = {"images": [], "annotations": []}
         by_id = {image["id"]: (image, []) for image in earlier["images"]}  # type: ignore[var-annotated]
         for annotation in earlier["annotations"]:
             by_id[annotation["image_id"]][1].append(annotation)
@@ -66,7 +70,6 @@ class CocoWriter:
 
     def save(self) -> None:
         entries, numbers = list(enumerate((self._entries[name] for name in sorted(self._entries)), 1)), count(1)
-        things = list(enumerate(self.classes.names))[self.classes.has_background :]
         content = {
             "info": {"description": "Model-labelled by sam-isa predict"},
             "licenses": [],
@@ -76,7 +79,7 @@ class CocoWriter:
                 for number, (_, annotations) in entries
                 for annotation in annotations
             ],
-            "categories": [{"id": self._id_of(label), "name": name} for label, name in things],
+            "categories": self._categories,
         }
         _write(self.path, content)
 

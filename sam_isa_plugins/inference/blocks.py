@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -30,15 +32,17 @@ class Segmenter:
     align_corners: bool = False
 
     def blocks(self, image: np.ndarray, shape: Shape) -> Iterator[Block]:
-        """The logits of `image`, resized bilinearly to `shape`."""
+        """The logits of `image`, resized bilinearly to `shape`. Tiles run as their blocks are asked for."""
         rows, columns = (_Axis(old, new, self.align_corners) for old, new in zip(image.shape, shape, strict=False))
         if self.tile is None:
-            yield from _resized(self.network(image[None]), rows, columns, slice(0, shape[1]))
-            return
+            return _resized(self.network(image[None]), rows, columns, slice(0, shape[1]))
         widest = max(_NUMBERS_IN_A_ROW_OF_TILES // (self.classes * self.tile[0]), self.tile[1])
-        for panel in _pieces(0, shape[1], math.ceil(shape[1] / math.ceil(image.shape[1] / widest))):
-            strips = blended_strips(self.network, image, self.tile, columns.sources(panel))
-            yield from _resized(strips, rows, columns, panel, columns.sources(panel).start)
+        panels = _pieces(0, shape[1], math.ceil(shape[1] / math.ceil(image.shape[1] / widest)))
+        strips = partial(blended_strips, self.network, image, self.tile)
+        return chain.from_iterable(
+            _resized(strips(columns.sources(panel)), rows, columns, panel, columns.sources(panel).start)
+            for panel in panels
+        )
 
 
 def blocks_of(logits: np.ndarray) -> Iterator[Block]:

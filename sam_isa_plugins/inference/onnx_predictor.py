@@ -40,7 +40,7 @@ class OnnxPredictor(BasePredictor):
         name = os.fspath(model)
         path = HubFile.named(name).fetch() if name.startswith("hf://") else Path(name).expanduser()
         if not path.is_file():
-            raise InputError(f"{path}: no such file")
+            raise InputError(f"{name}: no such file{'; download it first' * ('://' in name)}")
         providers = _providers(device or "auto", _CUDA in onnxruntime.get_available_providers())
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = usable_cores()  # Its own count is the host's, in a container too.

@@ -5,6 +5,7 @@ import os
 import shutil
 import zlib
 from collections.abc import Callable, Collection, Iterable
+from functools import cache, partial
 from pathlib import Path
 
 import cv2
@@ -80,13 +81,16 @@ class OutputFolder:
     def path(self, kind: str, image: Path, suffix: str = ".png") -> Path:
         return self.folder / kind / f"{self.names[image]}{suffix}"
 
-    def predict(self, predictor: BasePredictor, image: Path, pixels: np.ndarray) -> Prediction:
-        """Each class's probability is written now, as it is never whole in memory."""
+    def predict(self, predictor: BasePredictor, image: Path, pixels: np.ndarray) -> Callable[[], Prediction]:
+        """Runs the network. What is left needs none, so it can go on in another thread while the next image runs."""
         blocks, shape = predictor.blocks(pixels), (pixels.shape[0], pixels.shape[1])
-        if "probabilities" in self.kinds:
+        if "probabilities" in self.kinds:  # They are never whole in memory.
             path = self._new_file("probabilities", image, ".npy")
             blocks = saving_probabilities(blocks, path, (len(self.classes), *shape))
-        return Prediction.of(blocks, shape, predictor.threshold)
+        prediction = cache(partial(Prediction.of, blocks, shape, predictor.threshold))
+        if predictor.segmenter.tile:
+            prediction()
+        return prediction
 
     def write(self, image: Path, pixels: np.ndarray, prediction: Prediction) -> None:
         labels = prediction.labels

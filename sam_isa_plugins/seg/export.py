@@ -35,20 +35,20 @@ def export(model: Source, out: Path, *, base: Source | None = None, picture: Pic
     if description.scale:  # The graph takes one tile.
         rgb = np.ascontiguousarray(predictor.prepare(rgb)[: description.size[0], : description.size[1], ::-1])
         predictor.preparation.transforms[:] = [Stretch(description.size)]
-    logits, labels = predictor.segmenter.network(predictor.prepare(rgb)[None])[0], predictor.predict_rgb(rgb).labels
+    logits, expected = predictor.segmenter.network(predictor.prepare(rgb)[None])[0], predictor.predict_rgb(rgb)
     out.parent.mkdir(parents=True, exist_ok=True)
-    # Beside the result, since a temporary folder may be too small for a large model.
+    # Beside the result, which it then becomes in one step.
     with TemporaryDirectory(prefix=".", dir=out.parent) as folder:
-        traced, example = Path(folder, "network.onnx"), torch.zeros(1, 3, *description.size)
-        trace(predictor.model, partial(_logits_of_rgb, predictor.model, description), example, traced)
+        path, example = Path(folder, out.name), torch.zeros(1, 3, *description.size)
+        trace(predictor.model, partial(_logits_of_rgb, predictor.model, description), example, path)
         del predictor
-        graph = onnx.load(traced)
-    complete(graph, description)
-    with open_atomically(out, "wb") as file:
-        file.write(graph.SerializeToString())
-        file.flush()
+        complete(graph := onnx.load(path), description)
+        with open_atomically(path, "wb") as file:
+            file.write(graph.SerializeToString())
         del graph
-        return _check(OnnxPredictor(file.name, device="cpu"), rgb, labels, logits)
+        check = _check(OnnxPredictor(path, device="cpu"), rgb, expected, logits)
+        path.replace(out)
+    return check
 
 
 def _describe(predictor: Predictor, source: Source) -> Description:
@@ -75,12 +75,13 @@ def _drawn_picture(description: Description) -> np.ndarray:
     return (128 + np.sum(layers, axis=0)).clip(0, 255).astype(np.uint8)
 
 
-def _check(exported: OnnxPredictor, rgb: np.ndarray, labels: np.ndarray, logits: np.ndarray) -> dict[str, float]:
+def _check(exported: OnnxPredictor, rgb: np.ndarray, expected: Prediction, logits: np.ndarray) -> dict[str, float]:
     """The logits too, since a picture with nothing in it has the same labels under any network."""
-    *prediction, own_logits = exported.session.run(list(OUTPUTS), {INPUT: rgb})
-    changed = float(np.mean(Prediction(*prediction).labels != labels))
+    labels, probability, own_logits = exported.session.run(list(OUTPUTS), {INPUT: rgb})
+    changed = float(np.mean(labels != expected.labels))
     error = float(np.linalg.norm(own_logits - logits) / np.linalg.norm(logits - logits.mean()))
-    if not (changed <= MOST_CHANGED and error <= MOST_ERROR):
+    is_close = error <= MOST_ERROR and np.abs(probability - expected.probability).mean() <= MOST_ERROR
+    if not (changed <= MOST_CHANGED and is_close):
         raise ExportError(
             f"the ONNX model differs from PyTorch's in {changed:.2%} of the labels and by {error:.2%} in its logits, "
             "so it was not kept"

@@ -242,7 +242,11 @@ def test_going_on_starts_where_the_model_ended_whatever_the_order_of_its_classes
     assert load_config(tmp_path / "on/config.py").optim_wrapper.optimizer.lr == 1e-3
 
     (tmp_path / "adapter.safetensors").unlink()
+    edited = [tmp_path / "on" / name for name in ("README.md", ".gitignore")]
+    for file in edited:
+        file.write_text("mine")
     assert sam_isa("finetune", "--work-dir", tmp_path / "on", "--resume") == 0
+    assert [file.read_text() for file in edited] == ["mine", "mine"]
     assert sam_isa("finetune", data, "--from", run, "--model", "vit-b", "--work-dir", tmp_path / "other") == 2
 
 
@@ -264,3 +268,13 @@ def test_known_classes_keep_their_outputs_among_new_ones(kind, names, tiny_base,
         assert all(map(torch.equal, output_of(new, names.index(name)), output_of(old, CLASSES.names.index(name))))
     assert all(torch.equal(new[key], old[key]) for key in old if key.startswith("backbone."))
     assert Predictor(tmp_path / "on").classes.names == names
+
+
+@pytest.mark.parametrize("change", [{"type": "pathlib.Path.touch"}, {"a': 1, 'b": 2}])
+def test_going_on_runs_nothing_that_the_file_names(change, run, tmp_path, capsys):
+    trained = read_adapter_file(run / "adapter.safetensors")
+    trained.model["data_preprocessor"] |= change
+    write_adapter_file(tmp_path / "odd.safetensors", trained)
+    options = ["--from", tmp_path / "odd.safetensors", "--work-dir", tmp_path / "on"]
+    assert sam_isa("finetune", run.parent / "data", *options) == 2 and "odd.safetensors" in capsys.readouterr().err
+    assert not (tmp_path / "on").exists()

@@ -16,7 +16,7 @@ from sam_isa_plugins.engine.config import SHIPPED_CONFIGS, datasets_in
 
 PACKAGES = {"mmpretrain": "cls", "mmseg": "seg", "mmdet": "det"}
 # Reading, packing and resizing flatten nothing, and the last would take most of the time.
-LEFT_OUT = ("Load", "Read", "Pack", "Resize", "RandomChoiceResize")
+LEFT_OUT = ("Remember", "Load", "Read", "Pack", "Resize", "RandomChoiceResize")
 
 
 def picture(seed):
@@ -40,7 +40,7 @@ def shipped_augmentations():
 
 
 def built(name):
-    scope = "mmdet" if "coco" in name else "mmseg" if "1024" in name else "mmpretrain"
+    scope = "mmdet" if "coco" in name else "mmseg" if name.startswith("masks") or "1024" in name else "mmpretrain"
     importlib.import_module(f"sam_isa_plugins.{PACKAGES[scope]}")
     with DefaultScope.overwrite_default_scope(scope):
         return Compose(shipped_augmentations()[name])
@@ -51,7 +51,8 @@ def test_no_shipped_augmentation_flattens_more_than_one_picture_in_a_hundred():
     for name, steps in shipped_augmentations().items():
         pipeline, count = built(name), 600 if "RandAugment" in str(steps) else 30
         np.random.seed(0), random.seed(0)
-        samples = ({"img": picture(seed), "img_shape": (224, 224), "seg_fields": []} for seed in range(count))
+        fields = {"img_shape": (224, 224), "seg_fields": [], "gt_seg_map": np.zeros((224, 224), np.uint8)}
+        samples = ({"img": picture(seed), **fields} for seed in range(count))
         flat = sum(pipeline(sample)["img"][::4, ::4].std((0, 1)).max() < 1 for sample in samples)
         assert flat <= count / 100, f"{name} flattens {flat} of {count}"
 

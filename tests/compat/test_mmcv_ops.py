@@ -157,8 +157,8 @@ def test_the_environment_report_works_and_claims_no_compiled_ops(served):
 def test_mmdet_imports_even_if_mmcv_was_used_before():
     script = (
         "import mmcv.cnn.bricks.transformer\n"
-        "from sam_isa_plugins.compat import mmcv_ops\n"
-        "mmcv_ops.apply()\n"
+        "from sam_isa_plugins import compat\n"
+        "compat.apply('mmdet')\n"
         "import mmdet.models.layers"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

@@ -16,8 +16,6 @@ from sam_isa_plugins import compat
 
 def _hugging_face(kind, implementation="sdpa", **settings):
     transformers = pytest.importorskip("transformers", minversion="5")
-    if not transformers.is_torch_available():
-        pytest.skip("transformers needs a later PyTorch")
     config = getattr(transformers, f"{kind}Config")(**settings, attn_implementation=implementation)
     return getattr(transformers, f"{kind}Model")(config)
 

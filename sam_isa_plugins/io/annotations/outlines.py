@@ -1,5 +1,6 @@
 """From labels to polygons. No format's polygon can have a hole, so a cut of no width joins each to its outline."""
 
+from bisect import bisect
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 
@@ -70,7 +71,7 @@ def _regions(mask: np.ndarray) -> Iterator[tuple[tuple[int, int], np.ndarray]]:
 
 
 def _path_round(region: np.ndarray) -> np.ndarray:
-    """Holes are joined from left to right, each by a cut to the left, which so ends on the path as it stands."""
+    """Each hole is joined by a cut to the left, which ends on the outline or on a hole that starts further left."""
     contours, family = cv2.findContours(region, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
     rings = []
     for contour, (*_, parent) in zip(contours, family[0], strict=True):
@@ -78,14 +79,28 @@ def _path_round(region: np.ndarray) -> np.ndarray:
         ring = np.pad(np.concatenate([points, points[:1]]), ((0, 0), (0, 1)))
         ring[[0, np.abs(points - points[0]).sum(1).argmax(), -1], 2] = 1
         rings.append((parent >= 0, ring[0, 0], ring))
-    path, *holes = (ring for *_, ring in sorted(rings, key=lambda entry: entry[:2]))
-    for hole in holes:
-        x, y, _ = hole[0]
+    ordered = [ring for *_, ring in sorted(rings, key=lambda entry: entry[:2])]
+    points, starts = np.concatenate(ordered), np.cumsum([0, *map(len, ordered)]).tolist()
+    places, first_at = np.unique(points[:, 1].astype(np.int64) * region.shape[1] + points[:, 0], return_index=True)
+    cuts: dict[int, list[tuple[int, int]]] = {}  # for each ring: where on it a cut ends, and the hole that it leads to
+    for number, hole in enumerate(ordered[1:], 1):
+        x, y, _ = hole[0].tolist()
         edge = 1 + np.flatnonzero(region[y, :x] == 0).max(initial=-1)
-        at = np.flatnonzero((path[:, 0] == edge) & (path[:, 1] == y))[0]
-        path[at, 2] = 1
-        path = np.concatenate([path[: at + 1], hole, path[at:]])
-    return path
+        at = int(first_at[np.searchsorted(places, y * region.shape[1] + edge)])
+        points[at, 2] = 1
+        cuts.setdefault(bisect(starts, at) - 1, []).append((at, number))
+    pieces, waiting = [], [(0, 0)]  # Each is a ring, and the point on it to go on from.
+    for ends in cuts.values():
+        ends.sort(reverse=True)
+    while waiting:
+        number, start = waiting.pop()
+        if cuts.get(number):
+            at, inner = cuts[number].pop()
+            waiting += [(number, at), (inner, starts[inner])]
+        else:
+            at = starts[number + 1] - 1
+        pieces.append(points[start : at + 1])
+    return np.concatenate(pieces)
 
 
 def _simplified(path: np.ndarray, tolerance: float) -> np.ndarray:
