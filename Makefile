@@ -39,6 +39,9 @@ test: lint .venv/transformers
 test-quick: install
 	$(call PYTEST,.venv) -m quick
 
+# The fork has the default stack's PyTorch and NumPy, so it leaves out what knows no toolbox, and the longest runs.
+test-onedl: TESTS = -m cross_section --ignore=tests/io --ignore=tests/ops --ignore=tests/measures \
+	--ignore=tests/engine/test_many_processes.py --ignore=tests/test_guest.py -k 'not spawned'
 test-classic test-onedl: test-%: install-%
 	$(call PYTEST,.venv-$*) $(TESTS)
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
+import onnx
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -20,8 +21,8 @@ _OF_SHAPES = (Tensor.shape.__get__, Tensor.size, Tensor.numel, Tensor.__len__)  
 
 def trace(module: nn.Module, function: Callable[[Tensor], Tensor], example: Tensor, path: Path) -> None:
     """`function` runs `module`."""
-    options: dict[str, Any] = {"opset_version": OPSET}
-    options |= {"dynamo": False} if torch.__version__ >= "2.5" else {}
+    is_current = torch.__version__ >= "2.5"  # Earlier ones have no other exporter, and end at opset 17.
+    options: dict[str, Any] = {"opset_version": OPSET, "dynamo": False} if is_current else {"opset_version": 17}
     with warnings.catch_warnings(), redirect_stdout(io.StringIO()), torch.no_grad():
         warnings.simplefilter("ignore")  # They say that the graph is for one size.
         try:
@@ -31,6 +32,8 @@ def trace(module: nn.Module, function: Callable[[Tensor], Tensor], example: Tens
             )
         except torch.onnx.errors.OnnxExporterError as error:
             raise ExportError(f"PyTorch can't export this model: {str(error).splitlines()[0]}") from error
+    if not is_current:
+        onnx.save(onnx.version_converter.convert_version(onnx.load(path, load_external_data=False), OPSET), path)
 
 
 class _Root(nn.Module):
