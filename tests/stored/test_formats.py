@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import torch
 
+from sam_isa_plugins.inference import OnnxPredictor
 from sam_isa_plugins.seg import Predictor
 from support.sam import tiny_sam_state, write_shapes, write_tiny_vit
 from support.seg import sam_isa, weights_in
@@ -50,3 +51,11 @@ def test_a_stored_run_of_format_2_predicts_the_same_and_resumes(tmp_path, monkey
         )
     assert sam_isa("train", "config.py", "--resume", "epoch_1.pth", "--cfg-options", "train_cfg.max_epochs=2") == 0
     assert weights_in("work_dirs/config/epoch_2.pth").keys() == weights_in("epoch_1.pth").keys()
+
+
+def test_a_stored_onnx_file_keeps_its_classes_intensity_and_tiles():
+    """Its network gives each channel's level as a logit, in tiles of 8×8."""
+    predictor = OnnxPredictor(Path(__file__).with_name("format-2.onnx"))
+    assert (predictor.classes.names, predictor.classes.aliases[1]) == (("background", "green", "blue"), (3,))
+    labels = np.random.default_rng(0).integers(0, 3, (21, 30))
+    assert np.array_equal(predictor(np.eye(3, dtype=np.uint16)[2 - labels] * 4000).labels, labels)
