@@ -36,7 +36,7 @@ class Budget:
 # For whole images, and for tiles. Where thin things need tiles, more steps are worth more than a larger encoder.
 BUDGETS = {
     "cpu": (Budget("dinov2-s", 280, 4, 1200), Budget("dinov2-s", 224, 4, 2400)),
-    "fast cpu": (Budget("dinov2-b", 280, 4, 1200), Budget("dinov2-s", 224, 4, 4800)),
+    "fast cpu": (Budget("dinov2-b", 280, 4, 1200), Budget("dinov2-s", 224, 4, 3800)),
     "gpu": (Budget("dinov2-b", 448, 8, 8000, 10), Budget("dinov2-b", 336, 8, 16000, 10)),
     "large gpu": (Budget("dinov2-l", 518, 8, 12000, 10), Budget("dinov2-l", 448, 8, 16000, 10)),
 }
