@@ -13,7 +13,7 @@ from ..io.labels.codes import COLOUR, NOISE, WHITES, code_of, distance, read_cod
 from ..io.labels.contents import find_contents
 from ..io.labels.maps import deep_peak
 from ..io.labels.questions import UnclearClassesError
-from ..io.layouts.search import layout_of_folders
+from ..io.layouts.search import layout_of_maps
 from ..io.manifest import absolute
 from ..io.parallel import map_on_all_cores
 from ..io.survey import examine, settle
@@ -52,7 +52,7 @@ def score_folders(maps: Path, masks: Path, options: ScoreOptions) -> FolderScore
         pairs, without_map = _pair_with_manifest(maps, out, manifest)
         of_masks: MaskClasses | None = manifest.classes
     else:
-        layout = layout_of_folders(maps, masks, options.which, of_maps=True)
+        layout = layout_of_maps(maps, masks, options.which)
         pairs, without_map, of_masks = layout.pairs, layout.spare, stored
     if not options.stretch:
         check_shapes(pairs, _STRETCH)

@@ -1,4 +1,5 @@
 import json
+import shlex
 import shutil
 import subprocess
 import sys
@@ -183,6 +184,20 @@ def test_sets_as_downloaded(name, options, counts, classes, largest, inspect, re
     manifest = inspect(real_data / "as-downloaded" / name, *options.split())
     assert (list(map(len, manifest["splits"].values())), len(manifest["classes"])) == (counts, classes)
     assert max(manifest["classes"], key=lambda entry: entry["share"])["name"] == largest
+
+
+@pytest.mark.parametrize("kinds", [("#_bob.png", "#_kim.png"), ("bob/#.png", "kim/#.png")], ids=["endings", "folders"])
+def test_with_two_folders_the_options_that_it_offers_work_as_typed(kinds, inspect, tmp_path, capsys):
+    for number in range(3):
+        save(tmp_path / f"photos/{number}.png", draw_photo(number))
+        for kind in kinds:
+            save(tmp_path / "my labels" / kind.replace("#", str(number)), paint(draw_labels(2, number), (0, 255)))
+    assert inspect("--images", tmp_path / "photos", "--masks", tmp_path / "my labels") == 2
+    offered = capsys.readouterr().err.partition("pick one with ")[2].split(" or ")
+    for option, kind in zip(offered, kinds, strict=True):
+        manifest = inspect("--images", tmp_path / "photos", *shlex.split(option))
+        masks = {tmp_path / pair["mask"] for pairs in manifest["splits"].values() for pair in pairs}
+        assert masks == {tmp_path / "my labels" / kind.replace("#", str(number)) for number in range(3)}
 
 
 def test_drive_asks(inspect, real_data, capsys):

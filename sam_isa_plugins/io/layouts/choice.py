@@ -21,6 +21,18 @@ class Choice:
     home: tuple[str, ...]  # the folder that holds both
 
 
+class SeveralMasks(InputError):
+    """Each of `picks` is a value of `which` that settles it."""
+
+    def __init__(self, images: Path, picks: Sequence[str]) -> None:
+        super().__init__(images, picks)
+        self.images, self.picks = images, picks
+
+    def __str__(self) -> str:
+        options = " or ".join(f"--masks {shlex.quote(pick)}" for pick in self.picks)
+        return f"{self.images}: {len(self.picks)} sets of files could be its masks; pick one with {options}"
+
+
 def choose_labels(tree: Tree, which: str | None = None) -> Iterator[Choice]:
     """From the deepest folders up, so that a set's own masks are never lent to a set that has none."""
     leaves = {folded(images.parts[-1]) for images in tree.images if images.parts}
@@ -106,8 +118,7 @@ def _pick(images: Images, rivals: list[Candidate], which: str | None) -> Candida
         # Annotation files beside a folder of masks are what those were drawn from, or boxes, as in COD10K.
         rivals = [c for c in rivals if c.source.format == "mask"]
     if len(rivals) > 1:
-        options = " or ".join(f"--masks {shlex.quote(_name(candidate, rivals))}" for candidate in rivals)
-        raise InputError(f"{images.path}: {len(rivals)} sets of files could be its masks; pick one with {options}")
+        raise SeveralMasks(images.path, [_name(candidate, rivals) for candidate in rivals])
     return rivals[0] if rivals else None
 
 

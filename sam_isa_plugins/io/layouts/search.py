@@ -10,7 +10,7 @@ from pathlib import Path
 from ...errors import InputError
 from ..annotations.coco import open_coco
 from ..folders import is_stray, name_some
-from .choice import Choice, choose_labels
+from .choice import Choice, SeveralMasks, choose_labels
 from .names import SPLITS, role_of, split_of, split_of_path, stem_of
 from .pairs import Pair
 from .sources import Candidate, Files, look_like_masks
@@ -93,11 +93,25 @@ def pair_folders(images: str | Path, masks: str | Path) -> list[Pair]:
     return layout_of_folders(Path(images), Path(masks)).pairs
 
 
-def layout_of_folders(images: Path, masks: Path, which: str | None = None, of_maps: bool = False) -> Layout:
-    """`masks` is a folder or a COCO file. Spare masks are allowed, since one folder may serve several splits.
+def layout_of_folders(images: Path, masks: Path) -> Layout:
+    """`masks` is a folder, a COCO file, or `FOLDER/*ENDING` to pick among several kinds of file.
 
-    `of_maps` says that `images` holds predictions, each of which must have its mask.
+    Spare masks are allowed, since one folder may serve several splits.
     """
+    masks, which = (masks.parent, masks.name[1:]) if masks.name.startswith("*") else (masks, None)
+    try:
+        return _match_folders(images, masks, which or None, of_maps=False)
+    except SeveralMasks as several:
+        picks = [masks / (pick if (masks / pick).exists() else f"*{pick}") for pick in several.picks]
+        raise SeveralMasks(several.images, list(map(str, picks))) from None
+
+
+def layout_of_maps(maps: Path, masks: Path, which: str | None) -> Layout:
+    """Of predictions, each of which must have its mask."""
+    return _match_folders(maps, masks, which, of_maps=True)
+
+
+def _match_folders(images: Path, masks: Path, which: str | None, of_maps: bool) -> Layout:
     if masks.is_file() and not open_coco(masks):
         raise InputError(f"{masks}: is neither a folder nor a COCO file, which has images, annotations and categories")
     if images.is_dir() and masks.is_dir() and images.samefile(masks) and not of_maps:
