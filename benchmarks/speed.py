@@ -223,7 +223,7 @@ def main() -> int:
     machine, cases = (Machine.choose("cuda"), gpu_cases()) if on_gpu else (Machine.choose("cpu"), cpu_cases())
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(cases)}; by default all")
-    parser.add_argument("--steps", type=int, default=10 if on_gpu else 4, help="the fastest of this many counts")
+    parser.add_argument("--steps", type=int, default=10 if on_gpu else 5, help="the fastest of this many counts")
     args = parser.parse_args()
     if unknown := [name for name in args.cases if name not in cases]:
         parser.error(f"no case {unknown[0]!r} on this device: choose from {', '.join(cases)}")

@@ -95,8 +95,15 @@ class Block(nn.Module):
         self.drop_path = StochasticDepth(drop_path_rate, "row") if drop_path_rate else nn.Identity()
 
     def forward(self, tokens: Tensor, grid: Grid) -> Tensor:
-        tokens = tokens + self.drop_path(self.attn(self.norm1(_rounded(tokens)), grid))
-        return tokens + self.drop_path(self.mlp(self.norm2(_rounded(tokens))))
+        tokens = _added(tokens, self.drop_path(self.attn(self.norm1(_rounded(tokens)), grid)))
+        return _added(tokens, self.drop_path(self.mlp(self.norm2(_rounded(tokens)))))
+
+
+def _added(tokens: Tensor, branch: Tensor) -> Tensor:
+    """On a CPU, a sum of two precisions allocates a widened copy and then the result. Here the copy is the result."""
+    if tokens.is_cpu and (tokens.dtype, branch.dtype) == (torch.float32, torch.bfloat16):
+        return branch.float().add_(tokens)
+    return tokens + branch
 
 
 def _rounded(tokens: Tensor) -> Tensor:
@@ -171,7 +178,7 @@ class ViT(BaseModule):
         outputs = {}
         for index in range(max(out_indices) + 1):
             if prompt is not None:
-                tokens = tokens + prompt(index)
+                tokens = _added(tokens, prompt(index))
             if self.with_cp and torch.is_grad_enabled():
                 # The reentrant kind gives no gradient behind a frozen stem, and DDP rejects it.
                 tokens = checkpoint(_run_on_trimmed_heap, self.blocks[index], tokens, grid, use_reentrant=False)
