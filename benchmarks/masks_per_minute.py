@@ -36,11 +36,12 @@ def finetune(folder: Path, *arguments: Any) -> Result:
 
 
 def sam(folder: Path, default: Path, seconds: float, *arguments: Any) -> Result:
-    """With as many epochs as fit, going by the time of a run of one."""
+    """With as many epochs as fit. Two short runs tell an epoch's time from that of starting and finishing."""
     options = [default / "manifest.json", *arguments, "--model", "vit-b", "--epochs"]
-    one = finetune(folder.with_name(f"{folder.name}-one-epoch"), *options, 1)
-    epochs = int(seconds / one["seconds"])
-    return finetune(folder, *options, epochs) if epochs > 1 else one
+    one = finetune(folder.with_name(f"{folder.name}-one-epoch"), *options, 1)["seconds"]
+    few = max(2, int(seconds / one / 3))
+    epoch = (finetune(folder.with_name(f"{folder.name}-few-epochs"), *options, few)["seconds"] - one) / (few - 1)
+    return finetune(folder, *options, max(1, 1 + round((seconds - one) / epoch)))
 
 
 def u_net(default: Path, seconds: float, measure: str) -> Result:
