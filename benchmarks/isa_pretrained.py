@@ -13,7 +13,7 @@ from mmengine.runner import Runner
 
 from sam_isa_plugins.engine import load_config
 from sam_isa_plugins.engine.attention_hook import attaching_attention
-from sam_isa_plugins.engine.model_loading import trained_model
+from sam_isa_plugins.engine.config.model_loading import trained_model
 
 
 def loader(cfg: dict, kind: str, root: Path) -> torch.utils.data.DataLoader:

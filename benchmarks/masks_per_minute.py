@@ -52,7 +52,7 @@ def u_net(default: Path, seconds: float, measure: str) -> Result:
     from mmengine.runner import Runner
 
     from sam_isa_plugins.engine import load_config
-    from sam_isa_plugins.engine.machine import Machine
+    from sam_isa_plugins.engine.machine.choice import Machine
     from sam_isa_plugins.inference.scoring import score_against_pair, summarise_records
     from sam_isa_plugins.io import Manifest
     from sam_isa_plugins.seg import Predictor
@@ -84,7 +84,7 @@ def u_net(default: Path, seconds: float, measure: str) -> Result:
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()
-    predictor = Predictor.around(model, read_trained_model(default / "adapter.safetensors"), machine)
+    predictor = Predictor.around(model, read_trained_model(default / "adapter.safetensors").description, machine)
     pairs = next(iter(manifest.tests.values()), manifest.splits["val"])
     records = [score_against_pair(predictor(pair.image), pair, manifest.classes) for pair in pairs]
     score = summarise_records(records, manifest.classes.names)[measure]

@@ -29,10 +29,10 @@ from speed_workloads import (
     Workload,
 )
 
-from sam_isa_plugins.engine.machine import Machine
+from sam_isa_plugins.engine.machine.choice import Machine
 from sam_isa_plugins.models.encoders.sam import ARCHITECTURES
 from sam_isa_plugins.ops import hardware
-from sam_isa_plugins.ops.paths import BACKEND_VARIABLE, BACKENDS
+from sam_isa_plugins.ops.attention.paths import BACKEND_VARIABLE, BACKENDS
 
 GB = 1e9
 

@@ -12,8 +12,8 @@ from mmengine.registry import MODELS
 from PIL import Image
 
 from sam_isa_plugins.engine import build_runner, load_config
-from sam_isa_plugins.engine.config import nested_dicts
-from sam_isa_plugins.engine.evaluation_options import dump_predictions
+from sam_isa_plugins.engine.config.evaluation_options import dump_predictions
+from sam_isa_plugins.engine.config.loading import nested_dicts
 from sam_isa_plugins.models.isa.rules import InhibitedRule
 from support.detection import write_coco
 from support.sam import write_shapes

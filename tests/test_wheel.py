@@ -22,7 +22,7 @@ def test_the_wheel_holds_every_file_and_finds_its_configs_by_name(tmp_path):
         wheel.extractall(tmp_path / "site")
     assert packed == {f"sam_isa_plugins/{name}" if name.startswith("configs/") else name for name in files}
 
-    find = f"from sam_isa_plugins.engine.config import find_config; print(find_config({KVASIR!r}))"
+    find = f"from sam_isa_plugins.engine.config.loading import find_config; print(find_config({KVASIR!r}))"
     environment = {**os.environ, "PYTHONPATH": str(tmp_path / "site")}
     found = subprocess.check_output([sys.executable, "-c", find], cwd=tmp_path, env=environment, text=True)
     assert found.strip() == str(tmp_path / f"site/sam_isa_plugins/configs/sam_adapter/{KVASIR}.py")

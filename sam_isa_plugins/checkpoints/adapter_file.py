@@ -7,8 +7,8 @@ import safetensors.torch
 from safetensors import SafetensorError, safe_open
 
 from ..errors import InputError
-from ..io import Intensity, MaskClasses
 from ..io.atomic import open_atomically
+from .description import Description
 from .formats import FORMAT_VERSION, require_known_format
 from .safe_loading import load_file
 from .trained_model import TrainedModel
@@ -17,13 +17,7 @@ _HEADER_KEY = "sam_isa_plugins"
 
 
 def write_adapter_file(path: Path, trained: TrainedModel) -> None:
-    description = {
-        "format_version": FORMAT_VERSION,
-        "model": trained.model,
-        "preparation": trained.preparation,
-        "classes": trained.classes.to_dict(),
-        "intensity": trained.intensity.to_dict(),
-    }
+    description = {"format_version": FORMAT_VERSION, **trained.description.to_dict()}
     tensors = {key: tensor.contiguous() for key, tensor in trained.state.items()}
     with open_atomically(path, "wb") as file:
         file.write(safetensors.torch.save(tensors, {_HEADER_KEY: json.dumps(description)}))
@@ -37,11 +31,10 @@ def read_adapter_file(path: Path) -> TrainedModel:
     try:
         description = json.loads(_header(path)[_HEADER_KEY])
         require_known_format(description["format_version"], path)
-        classes = MaskClasses.from_dict(description["classes"])
-        intensity = Intensity.from_dict(description.get("intensity"))
-        model, preparation = dict(description["model"]), list(description["preparation"])
-        return TrainedModel(model, preparation, classes, load_file(path), intensity)
-    except (json.JSONDecodeError, KeyError, TypeError) as error:
+        return TrainedModel(Description.from_dict(description), load_file(path))
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path}: its description of the model is damaged ({error!r})") from None
 
 

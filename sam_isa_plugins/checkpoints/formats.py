@@ -2,7 +2,7 @@
 
 from ..errors import InputError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def require_known_format(version: int, source: object) -> None:

@@ -1,19 +1,13 @@
-"""All that prediction needs, but for SAM's frozen weights."""
+"""All that prediction needs, except for the encoder's frozen weights."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 from torch import Tensor
 
-from ..io import Intensity, MaskClasses
+from .description import Description
 
 
 @dataclass(frozen=True)
 class TrainedModel:
-    """`model` is an mmseg config, and `preparation` the steps of the test pipeline that change the image."""
-
-    model: dict[str, Any]
-    preparation: list[dict[str, Any]]
-    classes: MaskClasses
+    description: Description
     state: dict[str, Tensor]
-    intensity: Intensity = field(default_factory=Intensity)

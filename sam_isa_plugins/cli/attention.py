@@ -10,8 +10,8 @@ from mmengine.logging import MMLogger
 
 from ..engine import load_config
 from ..engine.attention_views import Viewer
-from ..engine.machine_config import machine_for
-from ..engine.model_loading import trained_model
+from ..engine.config.model_loading import trained_model
+from ..engine.machine.config import machine_for
 from ..errors import InputError
 from ..io.inputs import DistinctNames, find_inputs
 from ..report.attention_figures import attention_figure, score_histogram

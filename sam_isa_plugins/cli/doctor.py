@@ -8,10 +8,10 @@ import torch
 from prettytable import PrettyTable
 
 from .. import __version__
-from ..engine.machine import Machine
-from ..engine.machine_trials import run_trials
+from ..engine.machine.choice import Machine
+from ..engine.machine.trials import run_trials
+from ..ops.attention.paths import BACKEND_VARIABLE
 from ..ops.hardware import processor_name
-from ..ops.paths import BACKEND_VARIABLE
 from .machine_options import add_machine_arguments
 
 _PACKAGES = ("torchvision", "triton", "mmengine", "mmcv", "mmsegmentation", "mmdet", "mmpretrain")

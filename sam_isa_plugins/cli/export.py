@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..compat.requirements import require
 from ..errors import InputError
-from ..inference.onnx_file import SUFFIX
+from ..inference.onnx.metadata import SUFFIX
 from .model_options import add_model_arguments, import_modules
 
 

@@ -4,7 +4,7 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from ..engine.machine import Machine
+from ..engine.machine.choice import Machine
 from ..errors import InputError
 from ..models.presets import PRESETS
 from .data_options import add_data_arguments, data_options, new_folder

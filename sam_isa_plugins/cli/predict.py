@@ -8,10 +8,10 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..inference import OnnxPredictor
-from ..inference.onnx_file import SUFFIX
-from ..inference.output_folder import ALL_KINDS, KINDS, OutputFolder, predictions_in
-from ..inference.overlap import is_large, overlapped
+from ..inference.onnx.metadata import SUFFIX
 from ..inference.predictor import BasePredictor
+from ..inference.prefetch import is_large, prefetched
+from ..inference.writers.output_folder import ALL_KINDS, KINDS, OutputFolder, predictions_in
 from ..io import read_image
 from ..io.inputs import find_inputs
 from ..io.progress import progress_bar
@@ -57,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
             partial(folder.predict, predictor),
             lambda image, pixels, prediction: folder.write(image, pixels, prediction()),
         )
-        for image, written in overlapped(images, *steps, predictor.images_in_flight, is_large):
+        for image, written in prefetched(images, *steps, predictor.images_in_flight, is_large):
             try:
                 written.result()
             except Exception as error:  # Whatever is the matter with one image, the others are done.

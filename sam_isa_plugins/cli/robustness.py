@@ -11,10 +11,10 @@ from mmengine.logging import MMLogger
 from ..cls.robustness.evaluation import Progress, evaluate_plan, load_runs
 from ..cls.robustness.plan import BENCHMARKS, make_plan, option_of
 from ..cls.robustness.table import format_table, make_table, read_baseline
-from ..engine.machine import Machine
-from ..engine.machine_config import machine_for
-from ..engine.processes import join_process_group
-from ..engine.runner import work_dir_of
+from ..engine.machine.choice import Machine
+from ..engine.machine.config import machine_for
+from ..engine.runner.building import work_dir_of
+from ..engine.runner.processes import join_process_group
 from ..errors import InputError
 from .config_options import add_config_arguments, config_from
 

@@ -7,8 +7,8 @@ import mmengine
 from mmengine.dist import is_main_process
 
 from ..engine import evaluate
-from ..engine.evaluation_options import dump_predictions, enable_tta, enable_visualisation
-from ..engine.machine_config import machine_for
+from ..engine.config.evaluation_options import dump_predictions, enable_tta, enable_visualisation
+from ..engine.machine.config import machine_for
 from .config_options import add_config_arguments, config_from
 
 

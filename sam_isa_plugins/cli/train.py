@@ -4,8 +4,8 @@ import argparse
 
 from ..checkpoints.strict_loading import strict_checkpoint_loading
 from ..engine import build_runner
-from ..engine.machine_config import enable_mixed_precision, machine_for
-from ..engine.runner import resume_from
+from ..engine.machine.config import enable_mixed_precision, machine_for
+from ..engine.runner.building import resume_from
 from ..errors import InputError
 from .config_options import add_config_arguments, config_from
 

@@ -4,16 +4,16 @@ from .. import compat
 
 compat.apply()
 
-from .checkpoint_hook import SafeCheckpointHook
-from .config import load_config
-from .divergence import DivergenceHook
-from .epoch_seed import EpochSeedHook
-from .guarded_runner import GuardedRunner
-from .layer_decay import ViTLayerDecayConstructor
-from .runner import build_runner, evaluate
-from .stock_runners import serve_our_parts
+from .config.loading import load_config
+from .hooks.checkpoint import SafeCheckpointHook
+from .hooks.divergence import DivergenceHook
+from .hooks.epoch_seed import EpochSeedHook
+from .optim.layer_decay import ViTLayerDecayConstructor
+from .patches import patch_runner
+from .runner.building import build_runner, evaluate
+from .runner.guarded import GuardedRunner
 
-serve_our_parts()
+patch_runner()
 
 __all__ = [
     "DivergenceHook",

@@ -19,7 +19,7 @@ from ..models.isa.conversion import inhibited
 from ..models.isa.rules import DifferentialRule, InhibitedRule
 from ..models.vit.attention import Attention
 from .attention_hook import backbone_of, unpadded_shape
-from .model_loading import evaluated_dataset
+from .config.model_loading import evaluated_dataset
 
 
 class Viewer:

@@ -8,11 +8,11 @@ import numpy as np
 
 from ..checkpoints.adapter_file import write_adapter_file
 from ..checkpoints.hub import HubFile
-from ..inference.output_folder import OutputFolder
-from ..inference.overlap import is_large, overlapped
 from ..inference.prediction import Prediction
+from ..inference.prefetch import is_large, prefetched
 from ..inference.scoring import Record, score_against_pair, summarise_records
-from ..io import Pair, read_image
+from ..inference.writers.output_folder import OutputFolder
+from ..io import Sample, read_image
 from ..io.atomic import open_atomically
 from ..io.progress import progress_bar
 from ..measures import LOWER_IS_BETTER
@@ -30,7 +30,7 @@ EXAMPLES = 6
 
 def finish(plan: Plan, training: Training, work_dir: WorkDir, say: Callable[[str], Any]) -> dict[str, Any]:
     write_adapter_file(work_dir.adapter, training.model)
-    predictor = Predictor.around(training.module, training.model, plan.machine)
+    predictor = Predictor.around(training.module, training.model.description, plan.machine)
     manifest, headline = plan.data.manifest, plan.headline
     names, pairs = manifest.classes.names, manifest.splits["val"]
     folder = OutputFolder(work_dir.validation, ((pair.image, pair.image.stem) for pair in pairs), manifest.classes)
@@ -96,8 +96,10 @@ def _write_card(plan: Plan, work_dir: WorkDir, scores: dict[str, dict[str, float
     )
 
 
-def _score(predictor: Predictor, pairs: Sequence[Pair], name: str, folder: OutputFolder | None = None) -> list[Record]:
-    def write_and_score(pair: Pair, pixels: np.ndarray, prediction: Prediction) -> Record:
+def _score(
+    predictor: Predictor, pairs: Sequence[Sample], name: str, folder: OutputFolder | None = None
+) -> list[Record]:
+    def write_and_score(pair: Sample, pixels: np.ndarray, prediction: Prediction) -> Record:
         if folder is not None:
             folder.write(pair.image, pixels, prediction)
         return score_against_pair(prediction, pair, predictor.classes)
@@ -105,7 +107,7 @@ def _score(predictor: Predictor, pairs: Sequence[Pair], name: str, folder: Outpu
     records = []
     steps = lambda pair: read_image(pair.image, predictor.intensity), lambda _, rgb: predictor.predict_rgb(rgb)
     with progress_bar(len(pairs), f"scoring {name}", "image") as bar:
-        for _, record in overlapped(
+        for _, record in prefetched(
             pairs, *steps, write_and_score, predictor.images_in_flight, lambda pair: is_large(pair.image)
         ):
             records.append(record.result())

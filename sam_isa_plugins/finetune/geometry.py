@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..io import Manifest, Pair, read_header
+from ..io import Manifest, Sample, read_header
 from ..io.parallel import map_on_all_cores
 from ..measures import score_labels
 from ..measures.foreground import resize_labels
@@ -30,7 +30,7 @@ class Shapes:
 
     @classmethod
     def of(cls, manifest: Manifest) -> "Shapes":
-        def measure(pair: Pair) -> tuple[float, float, np.ndarray]:
+        def measure(pair: Sample) -> tuple[float, float, np.ndarray]:
             header, labels = read_header(pair.image), pair.labels(manifest.classes)
             return math.sqrt(header.width * header.height), header.width / header.height, labels
 
@@ -91,6 +91,6 @@ def choose_scale(shapes: Shapes, side: int) -> tuple[float | None, str]:
     return None, reason
 
 
-def _pixels(pair: Pair) -> int:
+def _pixels(pair: Sample) -> int:
     header = read_header(pair.image)
     return header.width * header.height

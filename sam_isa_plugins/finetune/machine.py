@@ -6,9 +6,9 @@ import os
 import torch
 from mmengine.config import Config
 
-from ..engine.machine import Machine
+from ..engine.machine.choice import Machine
 from ..errors import InputError
-from ..inference.overlap import is_large
+from ..inference.prefetch import is_large
 from ..io import Manifest
 from ..models.encoders.sam import ARCHITECTURES
 from ..models.encoders.timm_trunks import shape_of

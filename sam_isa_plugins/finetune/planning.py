@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from ..engine.machine import Machine
+from ..engine.machine.choice import Machine
 from ..errors import InputError
 from ..io import Manifest
 from ..models.encoders.timm_trunks import shape_of

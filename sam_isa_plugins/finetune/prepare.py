@@ -6,7 +6,7 @@ from mmengine.config import Config
 
 from ..checkpoints.trained_model import TrainedModel
 from ..engine import load_config
-from ..engine.machine import Machine
+from ..engine.machine.choice import Machine
 from ..errors import InputError
 from ..io import DataOptions, Inspection, MaskClasses, inspect_data
 from ..io.manifest import absolute

@@ -13,7 +13,7 @@ import torch
 
 from ..allocator import keep_freed_memory
 from ..engine import load_config
-from ..engine.machine import Machine
+from ..engine.machine.choice import Machine
 from ..errors import DivergedError, InputError, TrainingError
 from ..io.text import cause_of, read_json
 from .train import Curves, build_model, run_epochs

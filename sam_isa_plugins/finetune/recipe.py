@@ -8,7 +8,7 @@ from mmengine.config import Config, ConfigDict
 
 from ..checkpoints.trained_model import TrainedModel
 from ..engine import load_config
-from ..engine.config import nested_dicts
+from ..engine.config.loading import nested_dicts
 from ..io import Intensity, Manifest, MaskClasses
 from ..io.atomic import open_atomically
 from ..io.manifest import absolute

@@ -9,8 +9,8 @@ from torch import nn
 
 from ..checkpoints.adapter_file import write_adapter_file
 from ..checkpoints.safe_loading import load_file
-from ..engine.machine import Machine
-from ..engine.registered_types import only_registered_types
+from ..engine.config.registered_types import only_registered_types
+from ..engine.machine.choice import Machine
 from ..report.sheet import write_sheet
 from ..report.text import describe_data
 from .finish import finish

@@ -9,7 +9,7 @@ from mmengine.config import Config
 from torch import Tensor, nn
 
 from ..checkpoints.trained_model import TrainedModel
-from ..engine.config import nested_dicts
+from ..engine.config.loading import nested_dicts
 from ..errors import InputError
 from ..io import MaskClasses
 from ..models.presets import PRESETS
@@ -23,25 +23,27 @@ _DECODER = "decode_head.decoder."
 def read_start(source: str) -> TrainedModel:
     start = read_trained_model(source)
     for part, types in _PARTS.items():
-        if (found := start.model.get(part, {}).get("type")) not in types:
+        if (found := start.description.parts.get(part, {}).get("type")) not in types:
             raise InputError(f"--from {source}: its {part} is {found}, which finetune doesn't train")
     # They will be written into config.py, which is executed.
-    if not all(str(key).isidentifier() for part in nested_dicts(start.model) for key in part):
+    if not all(str(key).isidentifier() for part in nested_dicts(start.description.parts) for key in part):
         raise InputError(f"--from {source}: its description of the model is damaged")
     return start
 
 
 def settings_after(start: TrainedModel, asked: Settings, classes: MaskClasses) -> Settings:
     """The model keeps its encoder and its size. On the same classes it keeps its tiles, and else the data decide."""
-    backbone = start.model["backbone"]
+    backbone = start.description.parts["backbone"]
     kind = backbone["type"], backbone.get("arch", "base")
     otherwise = "vit-b" if backbone["type"] == "SAMAdapterViT" else f"timm:{kind[1]}"
     model = next((name for name, preset in PRESETS.items() if (preset.backbone, preset.arch) == kind), otherwise)
     if asked.model not in (None, model):
         raise InputError(f"--from {asked.start} is {model}, not {asked.model}: leave --model out")
-    steps = {step["type"]: step for step in start.preparation}
-    size = steps.get("Stretch", {}).get("size") or start.model.get("test_cfg", {}).get("crop_size")
-    scale = steps["Rescale"]["scale"] if "Rescale" in steps and start.classes.names == classes.names else None
+    steps = {step["type"]: step for step in start.description.preparation}
+    size = steps.get("Stretch", {}).get("size") or start.description.parts.get("test_cfg", {}).get("crop_size")
+    scale = (
+        steps["Rescale"]["scale"] if "Rescale" in steps and start.description.classes.names == classes.names else None
+    )
     return replace(
         asked,
         model=model,
@@ -53,7 +55,7 @@ def settings_after(start: TrainedModel, asked: Settings, classes: MaskClasses) -
 
 def use_parts_of(start: TrainedModel, cfg: Config) -> None:
     """In place of the recipe's. The base's place, the classes and the losses stay the recipe's."""
-    parts, own = copy.deepcopy(start.model), cfg.model.decode_head
+    parts, own = copy.deepcopy(start.description.parts), cfg.model.decode_head
     parts["backbone"].pop("trunk_dtype", None)
     parts["decode_head"].update(num_classes=own.num_classes, loss_decode=own.loss_decode, shares=own.get("shares"))
     if parts["decode_head"]["type"] == "SAMDecoderHead":
@@ -67,7 +69,7 @@ def carry_over(start: TrainedModel, module: nn.Module, classes: MaskClasses, sou
     """Loads what was trained. A class that the model didn't know keeps the output that `module` has for it."""
     own = module.state_dict()
     state = {key: tensor for key, tensor in start.state.items() if not key.startswith(f"{_DECODER}hypernetworks.")}
-    known = matched_classes(start.classes, classes)
+    known = matched_classes(start.description.classes, classes)
     for key, tensor in own.items():
         part, _, rest = key.removeprefix(_DECODER).partition(".")
         if part in ("classify", "coarse"):

@@ -14,12 +14,13 @@ from mmengine.runner import set_random_seed
 from mmseg.registry import MODELS
 from torch import nn
 
+from ..checkpoints.description import Description
 from ..checkpoints.trained_model import TrainedModel
 from ..engine import build_runner
-from ..engine.machine import Machine
-from ..engine.machine_config import set_precision
-from ..engine.progress import ExpectedTimeHook, ProgressHook
-from ..engine.runner import resume_from
+from ..engine.hooks.progress import ExpectedTimeHook, ProgressHook
+from ..engine.machine.choice import Machine
+from ..engine.machine.config import set_precision
+from ..engine.runner.building import resume_from
 from ..seg.trained.training_checkpoint import preparation_in
 from .prepare import Plan
 
@@ -70,4 +71,6 @@ def as_trained_model(plan: Plan, module: nn.Module) -> TrainedModel:
     stored["model"]["backbone"].pop("with_cp", None)  # It suited this machine, and is no part of the model.
     state = {key: tensor.detach().to("cpu", copy=True) for key, tensor in module.state_dict().items()}
     preparation = preparation_in(stored["test_dataloader"]["dataset"]["pipeline"])
-    return TrainedModel(stored["model"], preparation, manifest.classes, state, manifest.intensity)
+    return TrainedModel(
+        Description(manifest.classes, manifest.intensity, parts=stored["model"]).prepared_by(preparation), state
+    )

@@ -1,6 +1,6 @@
 """What prediction needs besides PyTorch: tiles, output files, scores, and exported models."""
 
-from .onnx_predictor import OnnxPredictor
+from .onnx.predictor import OnnxPredictor
 from .prediction import Prediction
 
 __all__ = ["OnnxPredictor", "Prediction"]

@@ -5,21 +5,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import InputError
-from ..io import BINARY, Manifest, MaskClasses, Pair, check_shapes, read_labels, read_map, read_mask
+from ..io import BINARY, Manifest, MaskClasses, Sample, check_shapes, read_labels, read_map, read_mask
 from ..io.annotations.categories import Tally
 from ..io.annotations.coco import open_coco
+from ..io.discover.search import layout_of_maps
 from ..io.labels.census import Note, take_note
 from ..io.labels.codes import COLOUR, NOISE, WHITES, code_of, distance, read_codes
 from ..io.labels.contents import find_contents
 from ..io.labels.maps import deep_peak
 from ..io.labels.questions import UnclearClassesError
-from ..io.layouts.search import layout_of_maps
 from ..io.manifest import absolute
 from ..io.parallel import map_on_all_cores
 from ..io.survey import examine, settle
 from ..measures import score_labels, score_map
-from .output_folder import KINDS, read_index, stored_classes
 from .scoring import Record, summarise_records
+from .writers.output_folder import KINDS, read_index, stored_classes
 
 _STRETCH = "; if the model saw the images stretched to that shape, add --stretch"
 
@@ -73,7 +73,7 @@ def score_folders(maps: Path, masks: Path, options: ScoreOptions) -> FolderScore
         raise InputError(f"the protocol {options.protocol!r} is for two classes, but the masks have {len(classes)}")
     white = None if are_labels else _white_of(pairs)
 
-    def score(pair: Pair) -> Record:
+    def score(pair: Sample) -> Record:
         if len(classes) > 2:
             return score_labels(read_labels(pair.image, of_maps), pair.labels(classes), len(classes))
         mask, valid = pair.foreground(classes)
@@ -94,7 +94,7 @@ def _output_folder(maps: Path, options: ScoreOptions) -> tuple[Path | None, Path
     return out, out / "maps" if out is maps else absolute(maps)
 
 
-def _pair_with_manifest(maps: Path, out: Path | None, manifest: Manifest) -> tuple[list[Pair], list[Path]]:
+def _pair_with_manifest(maps: Path, out: Path | None, manifest: Manifest) -> tuple[list[Sample], list[Path]]:
     if out is None:
         raise InputError(f"{maps}: is not from `sam-isa predict`, so give the folder of masks and not a manifest")
     by_image = {pair.image.resolve(): pair for pair in manifest.pairs}
@@ -124,7 +124,7 @@ def _fit(classes: MaskClasses, found: Sequence[Note | Tally]) -> bool:
 
 
 def _classes_of_both(
-    pairs: list[Pair], found: list[Note | Tally], options: ScoreOptions, are_labels: bool | None
+    pairs: list[Sample], found: list[Note | Tally], options: ScoreOptions, are_labels: bool | None
 ) -> tuple[MaskClasses, bool]:
     """The classes, and whether flat grey levels are cut at 128. A model may predict a class that no mask has."""
     names, maps, masks = options.classes, pairs[0].image.parent, pairs[0].mask.parent
@@ -153,7 +153,7 @@ def _classes_of_both(
     return BINARY, True
 
 
-def _crisp_codes(pairs: list[Pair], class_count: int) -> set[int] | None:
+def _crisp_codes(pairs: list[Sample], class_count: int) -> set[int] | None:
     """The values in the predictions, or None as soon as one of them is soft."""
     found: set[int] = set()
     for pair in pairs:
@@ -186,7 +186,7 @@ def _if_known(classes: MaskClasses, path: Path) -> MaskClasses | None:
     return classes if _fit(classes, [take_note(path, exact=True)]) else None
 
 
-def _white_of(pairs: list[Pair]) -> int | None:
+def _white_of(pairs: list[Sample]) -> int | None:
     """Maps of 16 bits that all stay below 256 were 8-bit ones."""
     peaks = [peak for peak in map_on_all_cores(lambda pair: deep_peak(pair.image), pairs) if peak is not None]
     return 255 if max(peaks, default=0) <= 255 else 65535

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from ..allocator import return_freed_memory
-from ..io.pixels.decode import LARGE_PIXELS
+from ..io.containers.pictures.decode import LARGE_PIXELS
 from .blocks import Block
 from .tiling import Shape
 

@@ -1,6 +1,5 @@
 """What predictors share, whichever library runs their network."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -8,15 +7,15 @@ from typing import overload
 
 import numpy as np
 
+from ..checkpoints.description import Description
 from ..errors import InputError
-from ..io import Intensity, MaskClasses
-from ..io.pixels.images import Picture, to_rgb
+from ..io.containers.pictures.images import Picture, resize_image, to_rgb
 from .blocks import Block, Segmenter
 from .prediction import Prediction, softmax
 from .tiling import Network
 
 
-class BasePredictor(ABC):
+class BasePredictor:
     """Call it on a picture for a `Prediction` at that picture's size, or on a list of them for a list.
 
     A picture is a path, a file's bytes, an open binary file, an RGB array or a PIL image.
@@ -24,21 +23,21 @@ class BasePredictor(ABC):
 
     images_in_flight = 1
 
-    def __init__(
-        self, segmenter: Segmenter, classes: MaskClasses, intensity: Intensity, threshold: float | None, tta: bool
-    ) -> None:
+    def __init__(self, segmenter: Segmenter, description: Description, threshold: float | None, tta: bool) -> None:
+        classes = description.classes
         if threshold is not None and not 0 < threshold < 1:
             raise InputError(f"threshold {threshold:g}: choose a probability between 0 and 1")
         if threshold is not None and not classes.has_background:
             raise InputError(f"a threshold needs a background, and this model's first class is {classes.names[0]}")
-        self.classes, self.intensity, self.threshold = classes, intensity, threshold
+        self.description, self.threshold = description, threshold
+        self.classes, self.intensity = classes, description.intensity
         self.segmenter = (
             replace(segmenter, network=partial(_with_mirror_image, segmenter.network)) if tta else segmenter
         )
 
-    @abstractmethod
     def prepare(self, rgb: np.ndarray) -> np.ndarray:
         """The image at the size, and in the order of channels, that the network takes."""
+        return resize_image(rgb, self.description.input_shape(rgb.shape))
 
     @overload
     def __call__(self, pictures: list[Picture] | tuple[Picture, ...]) -> list[Prediction]: ...

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..io import IGNORE, MaskClasses, Pair
+from ..io import IGNORE, MaskClasses, Sample
 from ..measures import score_labels, score_map, summarise, summarise_classes
 from .prediction import Prediction
 
@@ -13,7 +13,7 @@ Record = Mapping[str, Any]
 
 
 def score_against_pair(
-    prediction: Prediction, pair: Pair, classes: MaskClasses | None, protocol: str = "field"
+    prediction: Prediction, pair: Sample, classes: MaskClasses | None, protocol: str = "field"
 ) -> Record:
     """At the mask's own size and with its soft edges, as the field scores."""
     if classes and len(classes) > 2:

@@ -1,17 +1,17 @@
 """Data sets as people save them: pixels, labels, layouts, and the manifest that settles them."""
 
+from .containers.pictures.decode import MAX_PIXELS, read_header
+from .containers.pictures.images import read_image, to_rgb
+from .discover.search import Layout, find_layout, find_pairs, pair_folders
 from .folders import list_images
 from .inspection import DataOptions, Inspection, inspect_data
+from .intensity import Intensity
 from .labels.classes import BINARY, IGNORE, MaskClasses
 from .labels.discovery import discover_classes
 from .labels.maps import read_map
 from .labels.masks import read_labels, read_mask, read_mask_and_valid, save_labels
-from .layouts.pairs import Pair, check_shapes
-from .layouts.search import Layout, find_layout, find_pairs, pair_folders
 from .manifest import Manifest
-from .pixels.decode import MAX_PIXELS, read_header
-from .pixels.images import read_image, to_rgb
-from .pixels.intensity import Intensity
+from .sample import Sample, check_shapes
 from .survey import Survey, survey
 
 __all__ = [
@@ -24,7 +24,7 @@ __all__ = [
     "Layout",
     "Manifest",
     "MaskClasses",
-    "Pair",
+    "Sample",
     "Survey",
     "check_shapes",
     "discover_classes",

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ..errors import InputError
 from .annotations.labelme import holds_picture
+from .discover.names import folded, stem_of
 from .folders import IMAGE_SUFFIXES, of_kind, unread_among, walk
-from .layouts.names import folded, stem_of
 
 
 def find_inputs(inputs: Sequence[Path], is_result: Callable[[Path], bool]) -> dict[Path, str]:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import InputError
-from .holdout import find_families, hold_out
-from .layouts.pairs import Pair
-from .layouts.search import Layout, find_layout, find_split, layout_of_folders
+from .discover.search import Layout, find_layout, find_split, layout_of_folders
+from .intensity import Intensity
 from .manifest import Manifest, absolute
-from .pixels.intensity import Intensity
+from .sample import Sample
+from .splits import find_families, hold_out
 from .survey import Survey, survey
 
 VALIDATION_SHARE = 0.15
@@ -138,7 +138,7 @@ def _require_apart(layout: Layout) -> None:
         raise InputError(f"{shared[0]} is both a training and a validation image. Leave --val out to hold some back")
 
 
-def _common_root(roots: Sequence[Path], pairs: Sequence[Pair]) -> Path:
+def _common_root(roots: Sequence[Path], pairs: Sequence[Sample]) -> Path:
     folders = {*roots, *(path.parent for pair in pairs for path in (pair.image, pair.mask))}
     try:
         return Path(os.path.commonpath(list(folders)))

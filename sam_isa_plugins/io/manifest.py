@@ -9,10 +9,10 @@ from typing import Any
 from ..errors import InputError
 from .annotations.shapes import naming
 from .atomic import open_atomically
+from .intensity import Intensity
 from .labels.classes import MaskClasses, spell_value
 from .labels.declaration import OTHER
-from .layouts.pairs import FORMATS, Pair
-from .pixels.intensity import Intensity
+from .sample import FORMATS, Sample
 from .text import read_json
 
 MANIFEST_VERSION = 1
@@ -21,17 +21,17 @@ MANIFEST_VERSION = 1
 @dataclass(frozen=True)
 class Manifest:
     root: Path  # the folder that holds all of the files
-    splits: dict[str, list[Pair]]  # train, val, and each test set
+    splits: dict[str, list[Sample]]  # train, val, and each test set
     classes: MaskClasses
     shares: tuple[float, ...]
     intensity: Intensity
 
     @property
-    def tests(self) -> dict[str, list[Pair]]:
+    def tests(self) -> dict[str, list[Sample]]:
         return {name: pairs for name, pairs in self.splits.items() if name not in ("train", "val") and pairs}
 
     @property
-    def pairs(self) -> list[Pair]:
+    def pairs(self) -> list[Sample]:
         return [pair for pairs in self.splits.values() for pair in pairs]
 
     def moved_to(self, root: Path) -> "Manifest":
@@ -97,17 +97,17 @@ def absolute(path: str | Path) -> Path:
     return Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100
 
 
-def _entry_of(pair: Pair) -> dict[str, str]:
+def _entry_of(pair: Sample) -> dict[str, str]:
     annotation = (
         {} if pair.format == "mask" else {"format": pair.format, **({"entry": pair.entry} if pair.entry else {})}
     )
     return {"image": str(pair.image), "mask": str(pair.mask), **annotation}
 
 
-def _pair_of(entry: dict[str, str], root: Path) -> Pair:
+def _pair_of(entry: dict[str, str], root: Path) -> Sample:
     if entry.get("format", "mask") not in FORMATS:
         raise ValueError(f"the format of {entry['image']} is none of {', '.join(FORMATS)}")
-    return Pair(root / entry["image"], root / entry["mask"], entry.get("format", "mask"), entry.get("entry", ""))
+    return Sample(root / entry["image"], root / entry["mask"], entry.get("format", "mask"), entry.get("entry", ""))
 
 
 def _classes_of(fields: dict[str, Any]) -> MaskClasses:

@@ -9,17 +9,17 @@ import numpy as np
 
 from ..errors import InputError
 from .annotations.categories import Tally, settle_categories
-from .holdout import fingerprint
+from .containers.pictures.decode import decode
+from .containers.pictures.images import AS_STORED, as_rgb, pick_channels
+from .intensity import Intensity, Span, measure_span, span_of_set
 from .labels.census import Note, take_note
 from .labels.classes import IGNORE, MaskClasses
 from .labels.codes import count_codes
 from .labels.declaration import Declaration
 from .labels.discovery import settle_classes
-from .layouts.pairs import Pair, shape_problem
 from .parallel import map_on_all_cores
-from .pixels.decode import decode
-from .pixels.images import AS_STORED, as_rgb, pick_channels
-from .pixels.intensity import Intensity, Span, measure_span, span_of_set
+from .sample import Sample, shape_problem
+from .splits import fingerprint
 
 # Enough of a JPEG to notice damage and to recognise a copy.
 _LEAST_SIDE = 128
@@ -29,7 +29,7 @@ _LEAST_SIDE = 128
 class Survey:
     classes: MaskClasses
     intensity: Intensity
-    pixels: dict[Pair, Counter[int]] = field(repr=False)  # of each class, and of IGNORE
+    pixels: dict[Sample, Counter[int]] = field(repr=False)  # of each class, and of IGNORE
     fingerprints: dict[Path, np.ndarray] = field(repr=False)
 
     @property
@@ -56,7 +56,7 @@ class Survey:
 
 
 def survey(
-    pairs: Sequence[Pair],
+    pairs: Sequence[Sample],
     names: Sequence[str] | None = None,
     ignore: Sequence[str] | None = None,
     intensity: Intensity = AS_STORED,
@@ -70,7 +70,7 @@ def survey(
     if not pairs:
         raise InputError("there are no pairs of image and mask")
 
-    def look_at(pair: Pair) -> tuple[Note | Tally, Span | None, np.ndarray]:
+    def look_at(pair: Sample) -> tuple[Note | Tally, Span | None, np.ndarray]:
         raster = decode(pair.image, _LEAST_SIDE)
         picked = pick_channels(raster, intensity.channels, str(pair.image))
         span = None if picked.dtype in (np.uint8, bool) else measure_span(picked, raster.no_data)
@@ -79,7 +79,7 @@ def survey(
     found, spans, fingerprints = zip(*map_on_all_cores(look_at, pairs), strict=True)
     settled = classes or settle(found, names, ignore)
 
-    def count(pair: Pair, seen: Note | Tally) -> Counter[int]:
+    def count(pair: Sample, seen: Note | Tally) -> Counter[int]:
         return seen.by_class(settled) if isinstance(seen, Tally) else Counter(count_codes(pair.labels(settled)))
 
     counts = map_on_all_cores(lambda both: count(*both), zip(pairs, found, strict=True))
@@ -91,7 +91,7 @@ def survey(
     )
 
 
-def examine(pair: Pair, check_shape: bool = True) -> Note | Tally:
+def examine(pair: Sample, check_shape: bool = True) -> Note | Tally:
     drawing = None if pair.format == "mask" else pair.drawing()
     if check_shape and (problem := shape_problem(pair, drawing)):
         raise InputError(problem)

@@ -10,9 +10,9 @@ import jinja2
 import numpy as np
 from PIL import Image
 
-from ..io import BINARY, IGNORE, Intensity, MaskClasses, Pair, read_image, read_labels
+from ..io import BINARY, IGNORE, Intensity, MaskClasses, Sample, read_image, read_labels
+from ..io.containers.pictures.images import AS_STORED
 from ..io.labels.colours import class_colours
-from ..io.pixels.images import AS_STORED
 from ..measures import LOWER_IS_BETTER
 from ..measures.foreground import resize_labels
 from . import chart
@@ -40,7 +40,7 @@ _MEANINGS = {
 @dataclass(frozen=True)
 class Example:
     name: str
-    pair: Pair
+    pair: Sample
     predicted: Path  # a label mask, as `save_labels` writes it
     score: float
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from ..io import IGNORE, Inspection, Pair, read_image
+from ..io import IGNORE, Inspection, Sample, read_image
 from ..io.atomic import open_atomically
 from ..io.labels.colours import IGNORED_COLOUR, class_colours
 from ..io.parallel import map_on_all_cores
@@ -20,7 +20,7 @@ def write_sheet(path: Path, found: Inspection) -> None:
     manifest, classes = found.manifest, found.manifest.classes
     split_of = {pair: name for name, pairs in manifest.splits.items() for pair in pairs}
 
-    def panels(pair: Pair) -> tuple[Image.Image, Image.Image]:
+    def panels(pair: Sample) -> tuple[Image.Image, Image.Image]:
         image = Image.fromarray(read_image(pair.image, manifest.intensity))
         scale = _PANEL / max(image.size)
         image = image.resize([max(round(side * scale), 1) for side in image.size], reducing_gap=2)
@@ -43,7 +43,7 @@ def write_sheet(path: Path, found: Inspection) -> None:
         sheet.save(file, "JPEG", quality=90, subsampling=0)
 
 
-def _choose(found: Inspection) -> list[Pair]:
+def _choose(found: Inspection) -> list[Sample]:
     """One of each split, then those that show the most classes not yet seen, then an even spread."""
     pixels, pairs = found.survey.pixels, found.manifest.pairs
     chosen = [split[0] for split in found.manifest.splits.values() if split][:PAIRS]

@@ -9,12 +9,12 @@ from mmengine.logging import print_log
 from mmseg.registry import DATASETS
 
 from ..errors import InputError
-from ..io import BINARY, Intensity, Layout, Manifest, MaskClasses, Pair, check_shapes
-from ..io.holdout import hold_out
+from ..io import BINARY, Intensity, Layout, Manifest, MaskClasses, Sample, check_shapes
+from ..io.discover.search import find_layout, find_split, layout_of_folders
 from ..io.labels.colours import class_colours
-from ..io.layouts.search import find_layout, find_split, layout_of_folders
 from ..io.manifest import absolute
 from ..io.parallel import map_on_all_cores
+from ..io.splits import hold_out
 from ..io.survey import examine, settle
 
 
@@ -79,7 +79,7 @@ class MaskDataset(BaseDataset):
                 annotated if images else [pair for name in self.sets for pair in find_layout(root / name, masks).pairs]
             )
             self.classes = settle(list(map_on_all_cores(examine, whole)), None, None)
-        self.pairs: list[list[Pair]] = [hold_out(one.pairs, **holdout) if holdout else one.pairs for one in layouts]
+        self.pairs: list[list[Sample]] = [hold_out(one.pairs, **holdout) if holdout else one.pairs for one in layouts]
         meta = dataset_meta(self.classes or BINARY, self.intensity)
         super().__init__(metainfo={**meta, **(metainfo or {})}, data_prefix={}, **kwargs)
 

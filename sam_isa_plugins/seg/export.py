@@ -1,5 +1,6 @@
 """Writes a trained model as one ONNX file, once that gives what PyTorch gives."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,17 +11,17 @@ import onnx
 import torch
 from torch import Tensor, nn
 
+from ..checkpoints.description import Shape
 from ..checkpoints.sources import Source
 from ..errors import ExportError, InputError
 from ..inference import OnnxPredictor, Prediction
-from ..inference.onnx_file import INPUT, OUTPUTS, Description
-from ..inference.onnx_graph import complete
+from ..inference.onnx.graph import complete
+from ..inference.onnx.metadata import INPUT, OUTPUTS
 from ..io.atomic import open_atomically
-from ..io.pixels.images import Picture, rescaled_shape, to_rgb
+from ..io.containers.pictures.images import Picture, rescaled_shape, to_rgb
 from .network import logits_of
 from .onnx_tracing import trace
 from .predictor import Predictor
-from .transforms import Rescale, Stretch
 
 # Of the pixels, those whose label may differ; of the logits' spread, how far they may be off.
 # Rounding stays far below both, even where a model can't decide.
@@ -30,17 +31,17 @@ MOST_CHANGED, MOST_ERROR = 1e-2, 1e-2
 def export(model: Source, out: Path, *, base: Source | None = None, picture: Picture | None = None) -> dict[str, float]:
     """Returns the share of `changed` labels, and the logits' `error`, on `picture` or else on a drawn one."""
     predictor = Predictor(model, base=base, device="cpu", precision="float32")
-    description = _describe(predictor, model)
-    rgb = _drawn_picture(description) if picture is None else to_rgb(picture, predictor.intensity)
+    description, size = predictor.description, _require_one_size(predictor, model)
+    rgb = _drawn_picture(size, description.scale) if picture is None else to_rgb(picture, predictor.intensity)
     if description.scale:  # The graph takes one tile.
-        rgb = np.ascontiguousarray(predictor.prepare(rgb)[: description.size[0], : description.size[1], ::-1])
-        predictor.preparation.transforms[:] = [Stretch(description.size)]
+        rgb = np.ascontiguousarray(predictor.prepare(rgb)[: size[0], : size[1], ::-1])
+        predictor.description = replace(description, scale=None)
     logits, expected = predictor.segmenter.network(predictor.prepare(rgb)[None])[0], predictor.predict_rgb(rgb)
     out.parent.mkdir(parents=True, exist_ok=True)
     # Beside the result, which it then becomes in one step.
     with TemporaryDirectory(prefix=".", dir=out.parent) as folder:
-        path, example = Path(folder, out.name), torch.zeros(1, 3, *description.size)
-        trace(predictor.model, partial(_logits_of_rgb, predictor.model, description), example, path)
+        path, example = Path(folder, out.name), torch.zeros(1, 3, *size)
+        trace(predictor.model, partial(_logits_of_rgb, predictor.model, size, bool(description.scale)), example, path)
         del predictor
         complete(graph := onnx.load(path), description)
         with open_atomically(path, "wb") as file:
@@ -51,25 +52,23 @@ def export(model: Source, out: Path, *, base: Source | None = None, picture: Pic
     return check
 
 
-def _describe(predictor: Predictor, source: Source) -> Description:
-    match predictor.preparation.transforms, predictor.segmenter:
-        case [Stretch(size=(height, width))], segmenter if not (segmenter.tile or segmenter.align_corners):
-            return Description(predictor.classes, predictor.intensity, (height, width), None)
-        case [Rescale(scale=scale)], segmenter if segmenter.tile and not segmenter.align_corners:
-            return Description(predictor.classes, predictor.intensity, segmenter.tile, scale)
+def _require_one_size(predictor: Predictor, source: Source) -> Shape:
+    description, segmenter = predictor.description, predictor.segmenter
+    if description.size and segmenter.tile == description.tile and not segmenter.align_corners:
+        return description.size
     raise InputError(
         f"{source}: an exported network has one size, so its test pipeline must be Stretch, or Rescale with tiles, "
         "and its head must have align_corners=False"
     )
 
 
-def _logits_of_rgb(model: nn.Module, description: Description, rgb: Tensor) -> Tensor:
-    return logits_of(model, rgb[:, [2, 1, 0]], description.size, bool(description.scale))
+def _logits_of_rgb(model: nn.Module, size: Shape, is_tile: bool, rgb: Tensor) -> Tensor:
+    return logits_of(model, rgb[:, [2, 1, 0]], size, is_tile)
 
 
-def _drawn_picture(description: Description) -> np.ndarray:
+def _drawn_picture(input_size: Shape, scale: float | None) -> np.ndarray:
     """Blotches of many sizes, in a picture that has to be shrunk along one side and enlarged along the other."""
-    height, width = rescaled_shape(description.size, 1 / (description.scale or 1))
+    height, width = rescaled_shape(input_size, 1 / (scale or 1))
     random, size = np.random.default_rng(0), (round(1.3 * width), round(0.8 * height) + 1)
     layers = [cv2.resize(random.normal(0, 45, (side, side, 3)), size) for side in (3, 9, 27, 81)]
     return (128 + np.sum(layers, axis=0)).clip(0, 255).astype(np.uint8)

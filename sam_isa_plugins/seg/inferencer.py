@@ -10,7 +10,7 @@ from mmseg.apis import MMSegInferencer
 from mmseg.datasets.transforms import LoadImageFromNDArray
 from mmseg.registry import TRANSFORMS
 
-from ..engine.config import datasets_in
+from ..engine.config.loading import datasets_in
 
 
 class _ReadInput(BaseTransform):

@@ -14,7 +14,7 @@ from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
 from ..errors import ExportError
-from ..inference.onnx_graph import NETWORK_INPUT, NETWORK_OUTPUT, OPSET
+from ..inference.onnx.graph import NETWORK_INPUT, NETWORK_OUTPUT, OPSET
 
 _OF_SHAPES = (Tensor.shape.__get__, Tensor.size, Tensor.numel, Tensor.__len__)  # type: ignore[attr-defined]
 

@@ -11,18 +11,17 @@ from mmengine.registry import DefaultScope
 from mmseg.registry import MODELS
 from torch import nn
 
+from ..checkpoints.description import Description
 from ..checkpoints.sources import Source
-from ..checkpoints.trained_model import TrainedModel
-from ..engine.config import nested_dicts
-from ..engine.machine import Machine
-from ..engine.registered_types import only_registered_types
+from ..engine.config.loading import nested_dicts
+from ..engine.config.registered_types import only_registered_types
+from ..engine.machine.choice import Machine
 from ..errors import InputError
 from ..inference.predictor import BasePredictor
 from ..models.encoders.frozen_base import RANDOM
 from ..models.tuning.lora import merge_lora
 from .network import segmenter_of
 from .trained import read_trained_model
-from .transforms import Rescale, Stretch
 
 # Steps that look up no further types while they run, so that a stored pipeline can't name code through them.
 _PREPARATION_STEPS = ("Stretch", "Rescale", "Resize", "ResizeShortestEdge", "ResizeToMultiple", "CLAHE", "AdjustGamma")
@@ -52,35 +51,36 @@ class Predictor(BasePredictor):
     ) -> None:
         machine = Machine.choose(device, precision)
         trained = read_trained_model(model)
-        if unknown := [step.get("type") for step in trained.preparation if step.get("type") not in _PREPARATION_STEPS]:
+        if unknown := [
+            step.get("type") for step in trained.description.steps if step.get("type") not in _PREPARATION_STEPS
+        ]:
             raise InputError(f"{model}: its test pipeline has {unknown[0]!r}. Use mmseg's init_model, with its config")
-        config = self._for_prediction(trained.model, base)
+        config = self._for_prediction(trained.description.parts, base)
         with DefaultScope.overwrite_default_scope("mmseg"), only_registered_types({"model": config}, os.fspath(model)):
             module = MODELS.build(ConfigDict(config))
         try:
             module.load_state_dict(trained.state)
         except (InputError, RuntimeError) as error:
             raise InputError(f"{model}: {' '.join(str(error).split())}") from None
-        self._adopt(machine.place(module), trained, machine, os.fspath(model), threshold, tta)
+        self._adopt(machine.place(module), trained.description, machine, os.fspath(model), threshold, tta)
 
     @classmethod
-    def around(cls, module: nn.Module, trained: TrainedModel, machine: Machine) -> "Predictor":
-        """For a model that is on `machine` already, with `trained`'s weights."""
+    def around(cls, module: nn.Module, description: Description, machine: Machine) -> "Predictor":
+        """For a model that is on `machine` already, with its trained weights."""
         predictor = cls.__new__(cls)
-        predictor._adopt(module, trained, machine)
+        predictor._adopt(module, description, machine)
         return predictor
 
     def prepare(self, rgb: np.ndarray) -> np.ndarray:
-        # mmseg's pipelines are in BGR. Resizing doesn't mind, and a large image is not copied for it.
-        is_resized = all(type(step) in (Stretch, Rescale) for step in self.preparation.transforms)
-        image = rgb if is_resized else rgb[..., ::-1].copy()
-        image = self.preparation({"img": image, "img_shape": rgb.shape[:2], "ori_shape": rgb.shape[:2]})["img"]
-        return image[..., ::-1] if is_resized else image
+        """mmseg's pipelines, and so its models, take BGR."""
+        if self.description.size:
+            return super().prepare(rgb)[..., ::-1]
+        return self.steps({"img": rgb[..., ::-1].copy(), "img_shape": rgb.shape[:2], "ori_shape": rgb.shape[:2]})["img"]
 
     def _adopt(
         self,
         module: Any,
-        trained: TrainedModel,
+        description: Description,
         machine: Machine,
         source: str = "the model",
         threshold: float | None = None,
@@ -89,10 +89,10 @@ class Predictor(BasePredictor):
         merge_lora(module)
         self.model, self.machine, self.device = module.eval(), machine, machine.device
         self.images_in_flight = machine.images_in_flight
-        steps = trained.preparation
+        steps = list(description.steps)
         with DefaultScope.overwrite_default_scope("mmseg"), only_registered_types({"steps": steps}, source):
-            self.preparation = Compose(steps)
-        super().__init__(segmenter_of(module), trained.classes, trained.intensity, threshold, tta)
+            self.steps = Compose(steps)
+        super().__init__(segmenter_of(module), description, threshold, tta)
 
     def _for_prediction(self, stored: dict[str, Any], base: Source | None) -> dict[str, Any]:
         config = copy.deepcopy(stored)

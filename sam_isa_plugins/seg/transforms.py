@@ -9,8 +9,8 @@ from mmcv.transforms import BaseTransform
 from mmseg.registry import TRANSFORMS
 from PIL import Image
 
-from ..io import Intensity, Pair, read_image
-from ..io.pixels.images import rescaled_shape, resize_image
+from ..io import Intensity, Sample, read_image
+from ..io.containers.pictures.images import rescaled_shape, resize_image
 
 
 @TRANSFORMS.register_module()
@@ -37,7 +37,7 @@ class ReadMask(BaseTransform):
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         if "seg_map_path" not in results:  # mmseg's inference_model runs the test pipeline without a mask.
             return results
-        pair = results.get("pair") or Pair(Path(results.get("img_path", "")), Path(results["seg_map_path"]))
+        pair = results.get("pair") or Sample(Path(results.get("img_path", "")), Path(results["seg_map_path"]))
         labels = pair.labels(results.get("mask_classes"))
         labels = resize_image(labels, results["ori_shape"], Image.Resampling.NEAREST)
         return {**results, "gt_seg_map": labels, "seg_fields": [*results.get("seg_fields", []), "gt_seg_map"]}

@@ -5,7 +5,7 @@ from mmengine.registry import MODELS, init_default_scope
 from PIL import Image
 
 from sam_isa_plugins.engine.attention_views import Viewer
-from sam_isa_plugins.engine.model_loading import trained_model
+from sam_isa_plugins.engine.config.model_loading import trained_model
 from sam_isa_plugins.report.attention_figures import attention_figure, score_histogram
 from support import classification as trees
 from support.detection import tiny_dino

@@ -16,10 +16,12 @@ from PIL import Image
 from pycocotools.coco import COCO
 
 from sam_isa_plugins.checkpoints.adapter_file import read_adapter_file, write_adapter_file
+from sam_isa_plugins.checkpoints.description import Description
 from sam_isa_plugins.checkpoints.trained_model import TrainedModel
 from sam_isa_plugins.engine import load_config
 from sam_isa_plugins.errors import InputError
-from sam_isa_plugins.inference import OnnxPredictor, onnx_graph
+from sam_isa_plugins.inference import OnnxPredictor
+from sam_isa_plugins.inference.onnx import graph as onnx_graph
 from sam_isa_plugins.io import Manifest, MaskClasses, read_image, read_labels
 from sam_isa_plugins.io.labels.colours import class_colours
 from sam_isa_plugins.seg import Predictor, export
@@ -56,7 +58,8 @@ def write_model(folder, kind, step=WHOLE, base=None, **backbone):
     module = MODELS.build(type(load_config(LORA).model)(model))
     for weight in module.parameters():
         weight.data += weight.requires_grad * 0.03 * torch.randn_like(weight)
-    write_adapter_file(folder / "adapter.safetensors", TrainedModel(model, [step], CLASSES, module.state_dict()))
+    description = Description(CLASSES, parts=model).prepared_by([step])
+    write_adapter_file(folder / "adapter.safetensors", TrainedModel(description, module.state_dict()))
     return folder / "adapter.safetensors"
 
 
@@ -273,7 +276,7 @@ def test_known_classes_keep_their_outputs_among_new_ones(kind, names, tiny_base,
 @pytest.mark.parametrize("change", [{"type": "pathlib.Path.touch"}, {"a': 1, 'b": 2}])
 def test_going_on_runs_nothing_that_the_file_names(change, run, tmp_path, capsys):
     trained = read_adapter_file(run / "adapter.safetensors")
-    trained.model["data_preprocessor"] |= change
+    trained.description.parts["data_preprocessor"] |= change
     write_adapter_file(tmp_path / "odd.safetensors", trained)
     options = ["--from", tmp_path / "odd.safetensors", "--work-dir", tmp_path / "on"]
     assert sam_isa("finetune", run.parent / "data", *options) == 2 and "odd.safetensors" in capsys.readouterr().err

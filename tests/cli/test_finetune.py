@@ -10,7 +10,7 @@ from PIL import Image
 from torch.testing import assert_close
 
 from sam_isa_plugins.engine import load_config
-from sam_isa_plugins.engine.progress import ProgressHook
+from sam_isa_plugins.engine.hooks.progress import ProgressHook
 from sam_isa_plugins.models import SAMAdapterViT
 from sam_isa_plugins.models.encoders.sam import ARCHITECTURES
 from sam_isa_plugins.models.vit.trunk import Architecture

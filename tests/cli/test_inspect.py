@@ -12,7 +12,7 @@ from PIL import Image
 
 from sam_isa_plugins.cli.main import main
 from sam_isa_plugins.errors import InputError
-from sam_isa_plugins.io import DataOptions, Manifest, Pair, inspect_data, survey
+from sam_isa_plugins.io import DataOptions, Manifest, Sample, inspect_data, survey
 from sam_isa_plugins.io.labels.colours import class_colours
 from support.annotations import write_coco_set
 from support.pictures import MASK_FORMS, VOC_COLOURS, draw_labels, draw_photo, paint, save
@@ -132,7 +132,7 @@ def forms(tmp_path_factory):
     root = tmp_path_factory.mktemp("forms")
     image = save(root / "image.png", draw_photo())
     masks = [write(root / str(number), draw_labels(seed=number)) for number, write in enumerate(MASK_FORMS.values())]
-    return [Pair(image, mask) for mask in masks]
+    return [Sample(image, mask) for mask in masks]
 
 
 @given(data=st.data())

@@ -24,7 +24,7 @@ def adapter(tiny_run, tmp_path_factory):
 def test_the_precision_is_chosen_at_each_start_whatever_the_model_stores(adapter, tiny_run, tmp_path):
     """A file of format 1 that was trained on a GPU holds that GPU's `trunk_dtype`."""
     trained, image = read_trained_model(adapter), tiny_run.data / "images/000.png"
-    trained.model["backbone"]["trunk_dtype"] = "float16"
+    trained.description.parts["backbone"]["trunk_dtype"] = "float16"
     write_adapter_file(tmp_path / "gpu.safetensors", trained)
     maps = {}
     for precision in ("float32", "bfloat16"):

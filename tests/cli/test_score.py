@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from sam_isa_plugins.cli.main import main
-from sam_isa_plugins.inference.output_folder import OutputFolder
 from sam_isa_plugins.inference.prediction import Prediction
+from sam_isa_plugins.inference.writers.output_folder import OutputFolder
 from sam_isa_plugins.io import IGNORE, MaskClasses, save_labels
 from sam_isa_plugins.measures import score_labels, score_map, summarise, summarise_classes
 from support.pictures import EXACT_MASK_FORMS, VOC_COLOURS, draw_labels, draw_photo, paint, save

@@ -12,7 +12,7 @@ from mmengine.dataset import Compose
 from mmengine.registry import DefaultScope
 from PIL import Image, ImageEnhance, ImageOps
 
-from sam_isa_plugins.engine.config import SHIPPED_CONFIGS, datasets_in
+from sam_isa_plugins.engine.config.loading import SHIPPED_CONFIGS, datasets_in
 
 PACKAGES = {"mmpretrain": "cls", "mmseg": "seg", "mmdet": "det"}
 # Reading, packing and resizing flatten nothing, and the last would take most of the time.

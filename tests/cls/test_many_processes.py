@@ -7,7 +7,7 @@ import torch
 
 from sam_isa_plugins.cls.corruptions import IMAGENET_C
 from sam_isa_plugins.engine import evaluate
-from sam_isa_plugins.engine.config import SHIPPED_CONFIGS
+from sam_isa_plugins.engine.config.loading import SHIPPED_CONFIGS
 from support import classification as trees
 from support.classification import CARTON, GOLDFISH, TIGER_SHARK, WHITE_SHARK
 from support.process_group import command, evaluate_each, on_processes, train_each

@@ -7,8 +7,8 @@ from safetensors.torch import load_file, save_file
 from sam_isa_plugins.checkpoints.sources import locate_weights
 from sam_isa_plugins.cls.head import ViTLinearHead
 from sam_isa_plugins.engine import load_config
-from sam_isa_plugins.engine.config import SHIPPED_CONFIGS
-from sam_isa_plugins.engine.model_loading import trained_model
+from sam_isa_plugins.engine.config.loading import SHIPPED_CONFIGS
+from sam_isa_plugins.engine.config.model_loading import trained_model
 from sam_isa_plugins.errors import InputError
 from sam_isa_plugins.models.encoders.normalisation import Normalisation, require_normalisation
 

@@ -12,12 +12,14 @@ from mmengine.device import utils as mmengine_devices
 from torch import nn
 
 from sam_isa_plugins.cli.main import main
-from sam_isa_plugins.engine import machine_cards, machine_trials
-from sam_isa_plugins.engine.machine import Machine
-from sam_isa_plugins.engine.machine_config import enable_mixed_precision, machine_for
+from sam_isa_plugins.engine.machine import cards as machine_cards
+from sam_isa_plugins.engine.machine import trials as machine_trials
+from sam_isa_plugins.engine.machine.choice import Machine
+from sam_isa_plugins.engine.machine.config import enable_mixed_precision, machine_for
 from sam_isa_plugins.errors import InputError
 from sam_isa_plugins.models import SAMAdapterViT
-from sam_isa_plugins.ops import hardware, paths
+from sam_isa_plugins.ops import hardware
+from sam_isa_plugins.ops.attention import paths
 from support.sam import TINY_ARCH, write_shapes
 from support.seg import sam_isa
 

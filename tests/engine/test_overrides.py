@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from mmengine.config import Config
 
 from sam_isa_plugins.engine import load_config
-from sam_isa_plugins.engine.config import datasets_in, find_config
+from sam_isa_plugins.engine.config.loading import datasets_in, find_config
 from sam_isa_plugins.errors import InputError
 from support.seg import KVASIR, ROOT, sam_isa
 

@@ -4,7 +4,7 @@ import pytest
 
 from sam_isa_plugins.checkpoints.safe_loading import load_file
 from sam_isa_plugins.checkpoints.stored_config import read_stored_setting
-from sam_isa_plugins.engine.progress import ProgressHook
+from sam_isa_plugins.engine.hooks.progress import ProgressHook
 from support.toy import Slope, toy_runner
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from sam_isa_plugins.engine.machine import Machine
+from sam_isa_plugins.engine.machine.choice import Machine
 from sam_isa_plugins.finetune import Settings
 from sam_isa_plugins.finetune.planning import plan_run
 from sam_isa_plugins.finetune.recipe import count_steps

@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw
 from pycocotools import mask as coco_masks
 
 from sam_isa_plugins.errors import InputError
-from sam_isa_plugins.io import IGNORE, Pair, find_layout, pair_folders, read_image, read_labels, survey
+from sam_isa_plugins.io import IGNORE, Sample, find_layout, pair_folders, read_image, read_labels, survey
 from sam_isa_plugins.io.annotations.shapes import Drawing, polygons_shape
 from support.annotations import (
     HEIGHT,
@@ -200,7 +200,7 @@ def test_labelmes_shapes_are_as_its_converter_draws_them(tmp_path):
         shapes = [dict(label="a", shape_type=kind, points=points, mask=stored)]
         file = write_json(photo.with_suffix(".json"), labelme_content(photo, shapes))
         draw(ImageDraw.Draw(expected := Image.new("1", (WIDTH, HEIGHT))))
-        assert iou(Pair(photo, file, "labelme").labels() == 1, np.asarray(expected)) > 0.8, kind
+        assert iou(Sample(photo, file, "labelme").labels() == 1, np.asarray(expected)) > 0.8, kind
 
 
 def test_labelmes_own_words_for_background_and_ignore(tmp_path):

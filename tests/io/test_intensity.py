@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from PIL import features
 
 from sam_isa_plugins.errors import InputError
-from sam_isa_plugins.io import Intensity, Pair, read_header, read_image, survey, to_rgb
+from sam_isa_plugins.io import Intensity, Sample, read_header, read_image, survey, to_rgb
 from support.pictures import draw_labels, draw_photo, save, save_tiff
 
 pytestmark = pytest.mark.cross_section
@@ -16,7 +16,7 @@ PHOTO = draw_photo()
 def intensity_of(folder, images, **options):
     mask = save(folder / "mask.png", draw_labels())
     paths = [save_tiff(folder / f"{number}.tif", image, **options) for number, image in enumerate(images)]
-    return paths, survey([Pair(path, mask) for path in paths]).intensity
+    return paths, survey([Sample(path, mask) for path in paths]).intensity
 
 
 @given(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sam_isa_plugins.errors import InputError
-from sam_isa_plugins.io import Pair, check_shapes, find_layout, find_pairs, pair_folders, read_image
+from sam_isa_plugins.io import Sample, check_shapes, find_layout, find_pairs, pair_folders, read_image
 from support.pictures import save
 
 
@@ -158,7 +158,7 @@ def test_pairing_errors_name_the_files(files, message, tmp_path):
 
 def pair_of(folder, mask_shape, orientation=None):
     image = save(folder / "image.jpg", np.zeros((300, 400), np.uint8), orientation=orientation)
-    return [Pair(image, save(folder / "mask.png", np.zeros(mask_shape, np.uint8)))]
+    return [Sample(image, save(folder / "mask.png", np.zeros(mask_shape, np.uint8)))]
 
 
 @pytest.mark.parametrize("shape", [(300, 400), (240, 320), (900, 1200), (297, 403), (38, 50)])
@@ -183,5 +183,5 @@ def test_a_png_with_its_rotation_after_the_pixels(tmp_path):
     data = image.read_bytes()
     tag, pixels, end = (data.index(chunk) - 4 for chunk in (b"eXIf", b"IDAT", b"IEND"))
     image.write_bytes(data[:tag] + data[pixels:end] + data[tag:pixels] + data[end:])
-    check_shapes([Pair(image, save(tmp_path / "upright.png", np.zeros((40, 30), np.uint8)))])
+    check_shapes([Sample(image, save(tmp_path / "upright.png", np.zeros((40, 30), np.uint8)))])
     assert read_image(image).shape == (40, 30, 3)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from sam_isa_plugins.errors import InputError
-from sam_isa_plugins.io import BINARY, IGNORE, Pair, discover_classes, find_layout, read_labels, survey
+from sam_isa_plugins.io import BINARY, IGNORE, Sample, discover_classes, find_layout, read_labels, survey
 from support.pictures import MASK_FORMS, VOC_COLOURS, agree_off_the_edges, draw_labels, draw_photo, paint, save
 
 BRIGHT = [(0, 0, 0), (0, 0, 255), (0, 255, 0), (255, 0, 0), (255, 255, 0), (255, 255, 255)]
@@ -216,7 +216,7 @@ def test_survey_counts_and_decodes_the_images_too(tmp_path):
     half = np.zeros((96, 128), np.uint8)
     half[:48] = 255
     images = write(tmp_path / "images", [draw_photo()] * 2, ".jpg")
-    pairs = list(map(Pair, images, write(tmp_path / "masks", [Image.fromarray(half).resize((64, 48), 0), 0 * half])))
+    pairs = list(map(Sample, images, write(tmp_path / "masks", [Image.fromarray(half).resize((64, 48), 0), 0 * half])))
     found = survey(pairs)
     assert (found.classes, found.shares, found.pair_count, found.empty_count) == (BINARY, (0.9, 0.1), 2, 1)
     images[1].write_bytes(images[1].read_bytes()[:-300])

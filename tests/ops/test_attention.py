@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
-from sam_isa_plugins.ops import GridBias, attention_scores, attention_weights, slabs, whole
-from sam_isa_plugins.ops.operands import gather_operands
+from sam_isa_plugins.ops import GridBias, attention_scores, attention_weights
+from sam_isa_plugins.ops.attention import slabs, whole
+from sam_isa_plugins.ops.attention.operands import gather_operands
 from support.attention_formula import (
     assert_equals_formula,
     assert_results_close,

@@ -6,7 +6,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sam_isa_plugins.ops import bands, hardware, slabs
+from sam_isa_plugins.ops import hardware
+from sam_isa_plugins.ops.attention import bands, slabs
 from support.attention_formula import assert_equals_formula, attend, converted, random_call
 from support.machines import as_on_a_processor, paths_taken
 

@@ -13,10 +13,11 @@ from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
 from sam_isa_plugins.models import ISAViT, SAMAdapterViT
-from sam_isa_plugins.ops import GridBias, hardware, paths, slabs
-from sam_isa_plugins.ops.folded import folded_attention
-from sam_isa_plugins.ops.operands import gather_operands
-from sam_isa_plugins.ops.products import precise_product
+from sam_isa_plugins.ops import GridBias, hardware
+from sam_isa_plugins.ops.attention import paths, slabs
+from sam_isa_plugins.ops.attention.folded import folded_attention
+from sam_isa_plugins.ops.attention.operands import gather_operands
+from sam_isa_plugins.ops.products.matmul import precise_product
 from support.attention_formula import assert_equals_formula, attend, converted, random_call, results
 from support.machines import as_on_a_gpu, fake_cuda, paths_taken
 from support.sam import TINY_ARCH

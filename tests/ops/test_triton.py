@@ -13,7 +13,7 @@ from support.attention_formula import assert_equals_formula, attend, converted, 
 
 pytest.importorskip("triton", minversion="3.5")
 
-from sam_isa_plugins.ops import paths, triton_launch
+from sam_isa_plugins.ops.attention import paths, triton_launch
 
 # Triton decides on import whether it interprets, so that takes a process of its own.
 INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"

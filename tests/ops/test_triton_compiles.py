@@ -6,13 +6,13 @@ import pytest
 import torch
 
 from sam_isa_plugins.ops import GridBias
-from sam_isa_plugins.ops.operands import gather_operands
+from sam_isa_plugins.ops.attention.operands import gather_operands
 
 triton = pytest.importorskip("triton", minversion="3.5")
 
 from triton.backends.compiler import GPUTarget  # noqa: E402
 
-from sam_isa_plugins.ops import triton_launch  # noqa: E402
+from sam_isa_plugins.ops.attention import triton_launch  # noqa: E402
 
 # Bytes that one program may take. 8.0 stands for all of 8.x, whose smaller cards have 99 KiB.
 SHARED_MEMORY = {80: 99 * 1024, 90: 227 * 1024}

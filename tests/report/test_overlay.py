@@ -5,8 +5,8 @@ from PIL import Image
 from scipy.spatial.distance import pdist
 
 from sam_isa_plugins.io import MaskClasses
+from sam_isa_plugins.io.containers.pictures.images import resize_image
 from sam_isa_plugins.io.labels.colours import class_colours
-from sam_isa_plugins.io.pixels.images import resize_image
 from sam_isa_plugins.measures import bands
 from sam_isa_plugins.report import draw_overlay
 from support.pictures import draw_labels, draw_photo

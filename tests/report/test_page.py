@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from sam_isa_plugins.io import BINARY, MaskClasses, Pair
+from sam_isa_plugins.io import BINARY, MaskClasses, Sample
 from sam_isa_plugins.report import Example, chart, write_report
 from support.pictures import save
 
@@ -37,7 +37,7 @@ def report(tmp_path):
         truth[:, :60] = predicted[:, 30:] = classes.values[1]
         arrays = {"image": 0 * truth, "mask": truth, "predicted": predicted}
         image, mask, found = (save(tmp_path / f"{stem}.png", array) for stem, array in arrays.items())
-        example = Example(name, Pair(image, mask), found, 0.5)
+        example = Example(name, Sample(image, mask), found, 0.5)
         defaults = {"title": "Run", "facts": {}, "scores": {}, "curves": {}, "best": [example], "worst": []}
         write_report(tmp_path / "report.html", classes=classes, **defaults | fields)
         return Page(tmp_path / "report.html")

@@ -9,10 +9,10 @@ from mmengine.registry import DefaultScope
 from PIL import Image
 
 from sam_isa_plugins.engine import load_config
-from sam_isa_plugins.engine.config import SHIPPED_CONFIGS
+from sam_isa_plugins.engine.config.loading import SHIPPED_CONFIGS
 from sam_isa_plugins.errors import InputError
-from sam_isa_plugins.io import Pair
-from sam_isa_plugins.io.holdout import hold_out
+from sam_isa_plugins.io import Sample
+from sam_isa_plugins.io.splits import hold_out
 from sam_isa_plugins.seg import MaskDataset, ReadImage, ReadMask
 from support.annotations import write_coco_set
 from support.pictures import MASK_FORMS, agree_off_the_edges, draw_labels
@@ -95,7 +95,7 @@ def test_gaps_are_errors_that_name_the_files(tmp_path):
 
 @given(st.integers(2, 60), st.floats(0.01, 0.99), st.integers(0, 9))
 def test_a_holdout_divides_the_pairs_whatever_their_order(count, share, seed):
-    pairs = [Pair(Path(f"{index}.jpg"), Path(f"{index}.png")) for index in range(count)]
+    pairs = [Sample(Path(f"{index}.jpg"), Path(f"{index}.png")) for index in range(count)]
     train, val = hold_out(pairs, "train", share, seed), hold_out(pairs[::-1], "val", share, seed)
     assert train and val and abs(len(val) - share * count) <= 1
     assert len(train) + len(val) == count and {*train, *val} == set(pairs)

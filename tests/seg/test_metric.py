@@ -7,7 +7,7 @@ import torch
 from PIL import Image
 
 from sam_isa_plugins.engine import SafeCheckpointHook
-from sam_isa_plugins.io import BINARY, Pair
+from sam_isa_plugins.io import BINARY, Sample
 from sam_isa_plugins.seg import ForegroundMetric
 from sam_isa_plugins.seg.dataset import dataset_meta
 
@@ -26,7 +26,7 @@ def test_each_set_gets_a_row_with_the_references_scores(real_data):
     for name, (maps, masks) in sets.items():
         for path in sorted((real_data / maps).iterdir()):
             probability = torch.tensor(np.array(Image.open(path).convert("L"))) / 255
-            pair = Pair(path, real_data / masks / path.name)
+            pair = Sample(path, real_data / masks / path.name)
             metric.process(None, [sample_of(probability, pair=pair, mask_classes=None, set_name=name)])
     scores = metric.evaluate(len(metric.results))
     for name, expected in json.loads((real_data / "scores/expected.json").read_text()).items():

@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw
 
 from sam_isa_plugins import compat
 from sam_isa_plugins.engine import load_config
-from sam_isa_plugins.engine.config import nested_dicts
+from sam_isa_plugins.engine.config.loading import nested_dicts
 
 
 def write_coco(root, count=5):

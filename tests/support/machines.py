@@ -8,7 +8,9 @@ import torch
 from torch._subclasses import FakeTensorMode
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
-from sam_isa_plugins.ops import hardware, paths, products
+from sam_isa_plugins.ops import hardware
+from sam_isa_plugins.ops.attention import paths
+from sam_isa_plugins.ops.products import matmul as products
 
 
 @contextmanager

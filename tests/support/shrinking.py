@@ -2,7 +2,7 @@
 
 from mmengine.config import Config
 
-from sam_isa_plugins.engine.config import nested_dicts
+from sam_isa_plugins.engine.config.loading import nested_dicts
 from support.detection import shrink_data, shrink_dino
 from support.sam import TINY_ARCH, write_shapes
 

@@ -16,9 +16,9 @@ from mmengine.runner import Runner
 from mmpretrain.registry import DATASETS
 from tqdm import tqdm
 
-from ...engine.machine import Machine
-from ...engine.model_loading import evaluated_dataset, trained_model
-from ...engine.processes import gather_through_process_group
+from ...engine.config.model_loading import evaluated_dataset, trained_model
+from ...engine.machine.choice import Machine
+from ...engine.runner.processes import gather_through_process_group
 from ...errors import InputError
 from ...io.atomic import open_atomically
 from .plan import Part, Plan

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from ...errors import InputError
-from ..pixels.decode import read_header
+from ..containers.pictures.decode import read_header
 from ..text import read_json
 from .shapes import Drawing, Shape, Size, box_around, checked_points, checked_size, label_of, naming
 

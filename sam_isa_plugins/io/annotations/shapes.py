@@ -10,7 +10,7 @@ import numpy as np
 from pycocotools import mask as coco_masks
 
 from ...errors import InputError
-from ..pixels.decode import MAX_PIXELS
+from ..containers.pictures.decode import MAX_PIXELS
 from ..text import cause_of
 
 Size = tuple[int, int]  # width, height

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from ...errors import InputError
-from ..pixels.decode import Raster, decode
+from ..containers.pictures.decode import Raster, decode
 
 Colour = tuple[int, int, int]
 Value = int | Colour

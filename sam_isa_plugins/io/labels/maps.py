@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from ...errors import InputError
-from ..pixels.decode import decode
+from ..containers.pictures.decode import decode
 from .codes import without_alpha
 
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ...ops.linear_layers import FastLinear
+from ...ops.products.linear_layers import FastLinear
 
 
 class DetailDecoder(nn.Module):

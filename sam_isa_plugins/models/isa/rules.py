@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from ...errors import InputError
 from ...ops import Bias, attention_weights, inhibited_attention, softmax_attention
-from ...ops.reference import weights_of_scores
+from ...ops.attention.reference import weights_of_scores
 
 RuleConfig = str | Mapping[str, Any]
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ...ops import linear
-from ...ops.linear_layers import FastLinear
+from ...ops.products.linear_layers import FastLinear
 
 
 class LoRALinear(FastLinear):

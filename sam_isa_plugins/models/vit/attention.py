@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ...ops import GridBias
-from ...ops.reference import score_dtype
+from ...ops.attention.reference import score_dtype
 from ..isa.rules import Operands, Rule, SoftmaxRule, apply_rule
 
 Grid = tuple[int, int]

@@ -14,7 +14,7 @@ from torchvision.ops import StochasticDepth
 from ...allocator import return_freed_memory
 from ...errors import InputError
 from ...ops import use_fast_products
-from ...ops.linear_layers import cpu_autocast_dtype
+from ...ops.products.linear_layers import cpu_autocast_dtype
 from ..isa.rules import RuleConfig, build_rule
 from .attention import Attention, Grid
 

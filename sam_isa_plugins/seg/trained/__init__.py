@@ -40,7 +40,8 @@ def _load_adapter_files_too(filename: str, *args: Any, **kwargs: Any) -> Any:
     if not _is_whole_adapter_file(path := Path(filename).expanduser()):
         return _load_checkpoint(filename, *args, **kwargs)
     trained = read_adapter_file(path)
-    return {"state_dict": trained.state, "meta": {"dataset_meta": dataset_meta(trained.classes, trained.intensity)}}
+    meta = dataset_meta(trained.description.classes, trained.description.intensity)
+    return {"state_dict": trained.state, "meta": {"dataset_meta": meta}}
 
 
 def _is_whole_adapter_file(path: Path) -> bool:

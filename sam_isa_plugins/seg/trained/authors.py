@@ -6,9 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ...checkpoints.description import Description
 from ...checkpoints.sources import rename_keys, with_prefix
 from ...checkpoints.trained_model import TrainedModel
-from ...engine.config import SHIPPED_CONFIGS, load_config
+from ...engine.config.loading import SHIPPED_CONFIGS, load_config
 from ...errors import InputError
 from ...io import BINARY
 from ...models.encoders.frozen_base import identify
@@ -48,4 +49,4 @@ def from_authors(stored: dict[str, Tensor], path: Path) -> TrainedModel:
         raise InputError(f"{path}: its encoder is {width} wide, which is none of SAM's ViT-B, L and H")
     overrides = {"sam_base": str(path), "model.backbone.arch": arch}
     model = load_config(SHIPPED_CONFIGS / "_base_/models/sam-adapter_vit-b.py", overrides).to_dict()["model"]
-    return TrainedModel(model, [{"type": "Stretch", "size": 1024}], BINARY, state_from_authors(stored))
+    return TrainedModel(Description(BINARY, size=(1024, 1024), parts=model), state_from_authors(stored))

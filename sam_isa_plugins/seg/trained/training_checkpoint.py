@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Any
 
+from ...checkpoints.description import Description
 from ...checkpoints.stored_config import read_stored_setting
 from ...checkpoints.trained_model import TrainedModel
-from ...engine.config import datasets_in
+from ...engine.config.loading import datasets_in
 from ...errors import InputError
 from ...io import Intensity, MaskClasses
 
@@ -20,12 +21,11 @@ def from_training_checkpoint(checkpoint: dict[str, Any], path: Path) -> TrainedM
     if scope != "mmseg" or not model or not (datasets := datasets_in(loader)):
         raise InputError(f"{path} is not from an mmseg config with a test pipeline")
     dataset_meta = checkpoint["meta"].get("dataset_meta") or {}
+    description = Description(
+        _classes(dataset_meta, path), Intensity.from_dict(dataset_meta.get("intensity")), parts=model
+    )
     return TrainedModel(
-        model=model,
-        preparation=preparation_in(datasets[0]["pipeline"]),
-        classes=_classes(dataset_meta, path),
-        state=dict(checkpoint["state_dict"]),
-        intensity=Intensity.from_dict(dataset_meta.get("intensity")),
+        description.prepared_by(preparation_in(datasets[0]["pipeline"])), dict(checkpoint["state_dict"])
     )
 
 

@@ -1,0 +1,1 @@
+"""Reading configs, overriding their settings, and building from them safely."""

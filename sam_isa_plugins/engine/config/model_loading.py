@@ -1,0 +1,48 @@
+"""A config's model with all of its weights, and its test data's settings, for commands that need no runner."""
+
+import copy
+from typing import Any
+
+from mmengine.config import Config
+from mmengine.model import revert_sync_batchnorm
+from mmengine.registry import MODELS, init_default_scope
+
+from ...checkpoints.sources import read_weights
+from ...checkpoints.strict_loading import strict_checkpoint_loading
+from ...errors import InputError
+from ..machine.choice import Machine
+from ..runner.building import require_weights
+from .loading import datasets_in
+
+
+@strict_checkpoint_loading()
+def trained_model(cfg: Config, checkpoint: str | None = None, machine: Machine | None = None) -> Any:
+    """From `checkpoint`, the config's `load_from`, or else its pretrained weights; on the device, ready to predict."""
+    checkpoint = checkpoint or cfg.get("load_from")
+    require_weights(cfg, checkpoint)
+    init_default_scope(cfg.get("default_scope", "mmengine"))
+    model_cfg = copy.deepcopy(cfg.model)
+    if "data_preprocessor" in cfg:
+        model_cfg.setdefault("data_preprocessor", copy.deepcopy(cfg.data_preprocessor))
+    model = MODELS.build(model_cfg)
+    if checkpoint:
+        _load(model, checkpoint, cfg.filename)
+    else:
+        model.init_weights()
+    model = (machine or Machine.choose(precision="float32")).place(revert_sync_batchnorm(model))
+    model.eval()
+    return model
+
+
+def evaluated_dataset(cfg: Config) -> dict:
+    if not (datasets := datasets_in(cfg.get("test_dataloader"))):
+        raise InputError(f"{cfg.filename} has no test_dataloader with a pipeline")
+    return datasets[0]
+
+
+def _load(model: Any, checkpoint: str, config: str) -> None:
+    try:
+        model.load_state_dict(read_weights(checkpoint))
+    except RuntimeError as error:  # Its second line is the first kind of misfit, with every key of that kind.
+        cause = str(error).splitlines()[1].strip()
+        raise InputError(f"{checkpoint} does not fit the model of {config}. {cause:.200}") from error

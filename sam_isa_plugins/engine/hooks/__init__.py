@@ -1,0 +1,1 @@
+"""The hooks that our runner adds to a config."""

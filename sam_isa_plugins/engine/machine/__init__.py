@@ -1,0 +1,1 @@
+"""The one place that knows the machine: its device, its precision and what it can run."""

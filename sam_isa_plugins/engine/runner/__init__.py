@@ -1,0 +1,1 @@
+"""Our runner, its loops and its processes."""

@@ -1,0 +1,1 @@
+"""Exported models: their graph, their metadata, and prediction with them."""

@@ -1,0 +1,1 @@
+"""Single pictures, in every format and depth that people save them in."""

@@ -1,0 +1,1 @@
+"""All guessing about what a data set's folders and values mean."""

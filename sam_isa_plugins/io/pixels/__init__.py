@@ -1,1 +1,0 @@
-"""Decoding picture files, and bringing their intensities to 8-bit RGB."""

@@ -1,0 +1,1 @@
+"""Attention: a reference by the plain formulas, and the fast paths that equal it."""
