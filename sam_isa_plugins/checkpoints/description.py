@@ -47,6 +47,11 @@ class Description:
     def may_be_mirrored(self) -> bool:
         return HORIZONTAL in self.flips
 
+    @property
+    def purpose(self) -> dict[str, Any]:
+        """The fields that no config shows. A training checkpoint carries them in its dataset's metainfo."""
+        return {"task": self.task, "decoding": self.decoding, "flips": self.flips, "preset": self.preset}
+
     def input_shape(self, image_shape: Sequence[int]) -> Shape:
         """The shape that an image is resized to before the network, or its tiling, gets it."""
         assert self.size is not None

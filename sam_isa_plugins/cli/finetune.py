@@ -15,6 +15,10 @@ def scale(text: str) -> float | str:
     return text if text == "whole" else float(text)
 
 
+def number(text: str) -> float:
+    return int(text) if text.isdecimal() else float(text)
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_data_arguments(parser)
     parser.add_argument("--work-dir", type=Path, help="a new folder for the results (default: one in work_dirs/)")
@@ -34,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="see the images in tiles, at S times their size; or 'whole' (default: what the labels need)",
     )
     parser.add_argument(
-        "--epochs", type=int, help="passes over the images (default: from their number and the machine)"
+        "--epochs", type=number, help="passes over the images (default: from their number and the machine)"
     )
     parser.add_argument(
         "--batch-size", type=int, help="of all GPUs together (default: 4 on a CPU, 8 on a GPU, 2 for SAM)"

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from torch import nn
 
 from ..checkpoints.adapter_file import write_adapter_file
 from ..checkpoints.hub import HubFile
@@ -16,22 +17,23 @@ from ..io import Sample, read_image
 from ..io.atomic import open_atomically
 from ..io.progress import progress_bar
 from ..measures import LOWER_IS_BETTER
-from ..models.presets import preset_named
 from ..report import Example, write_report
 from ..report.model_card import write_model_card
 from ..report.text import data_facts, describe_scores
 from ..seg import Predictor
-from .prepare import Plan
-from .train import Training
+from .prepare import Prepared
+from .train import Curves, as_trained_model
 from .work_dir import WorkDir
 
 EXAMPLES = 6
 
 
-def finish(plan: Plan, training: Training, work_dir: WorkDir, say: Callable[[str], Any]) -> dict[str, Any]:
-    write_adapter_file(work_dir.adapter, training.model)
-    predictor = Predictor.around(training.module, training.model.description, plan.machine)
-    manifest, headline = plan.data.manifest, plan.headline
+def finish(
+    run: Prepared, module: nn.Module, curves: Curves, work_dir: WorkDir, say: Callable[[str], Any]
+) -> dict[str, Any]:
+    write_adapter_file(work_dir.adapter, as_trained_model(run.plan.description, module))
+    predictor = Predictor.around(module, run.plan.description, run.machine)
+    manifest, headline = run.data.manifest, run.plan.task.headline
     names, pairs = manifest.classes.names, manifest.splits["val"]
     folder = OutputFolder(work_dir.validation, ((pair.image, pair.image.stem) for pair in pairs), manifest.classes)
     records = _score(predictor, pairs, "validation", folder)
@@ -40,7 +42,7 @@ def finish(plan: Plan, training: Training, work_dir: WorkDir, say: Callable[[str
     metrics = {
         **scores,
         "headline": headline,
-        "images": {"origin": plan.data.validation, "count": len(pairs), "files": [str(pair.image) for pair in pairs]},
+        "images": {"origin": run.data.validation, "count": len(pairs), "files": [str(pair.image) for pair in pairs]},
         "tests": {
             name: {**tests[name], "images": {"origin": f"from {test[0].image.parent}", "count": len(test)}}
             for name, test in manifest.tests.items()
@@ -60,11 +62,11 @@ def finish(plan: Plan, training: Training, work_dir: WorkDir, say: Callable[[str
     write_report(
         work_dir.report,
         title=work_dir.path.resolve().name,
-        facts={**data_facts(plan.data), "Classes": shares, **plan.facts()},
+        facts={**data_facts(run.data), "Classes": shares, **run.facts()},
         scores={"validation": scores, **tests},
         curves={
-            "training loss by step": training.curves["loss"],
-            f"validation {headline} by epoch": training.curves[headline],
+            "training loss by step": curves["loss"],
+            f"validation {headline} by epoch": curves[headline],
         },
         best=examples[:count],
         worst=examples[count:][::-1][:count],
@@ -73,26 +75,26 @@ def finish(plan: Plan, training: Training, work_dir: WorkDir, say: Callable[[str
         ranked_by=headline,
     )
     if not work_dir.card.exists():  # A finished run may be resumed after its card was edited.
-        _write_card(plan, work_dir, {"validation": scores, **tests})
+        _write_card(run, work_dir, {"validation": scores, **tests})
     for name, split, of_split in (("validation", "val", scores), *((name, name, row) for name, row in tests.items())):
         say(f"{name} ({len(manifest.splits[split])} images):\n{describe_scores(of_split, names)}")
     return metrics
 
 
-def _write_card(plan: Plan, work_dir: WorkDir, scores: dict[str, dict[str, float]]) -> None:
+def _write_card(run: Prepared, work_dir: WorkDir, scores: dict[str, dict[str, float]]) -> None:
     """It is for other people, so it names no file of this machine."""
-    base, splits, facts = str(plan.settings.base), plan.data.manifest.splits, plan.facts()
+    base, splits, facts = str(run.plan.settings.base), run.data.manifest.splits, run.facts()
     write_model_card(
         work_dir.card,
         title=work_dir.path.resolve().name,
         repository=HubFile.named(base).repository if base.startswith("hf://") else None,
         facts={
-            "Encoder": preset_named(str(plan.settings.model)).title,
+            "Encoder": run.plan.recipe.preset.title,
             "Data": ", ".join(f"{len(pairs)} images in {name}" for name, pairs in splits.items()),
             **{name: facts[name] for name in ("Images", "Schedule")},
         },
         scores=scores,
-        names=plan.data.manifest.classes.names,
+        names=run.data.manifest.classes.names,
     )
 
 

@@ -59,16 +59,19 @@ class Shapes:
         both, either = np.sum(list(map_on_all_cores(lambda job: compare(*job), jobs)), axis=0)[:, self.classes]
         return float(np.mean(both[either > 0] / either[either > 0])) if either.any() else 1.0
 
-    def whole_size(self, side: int, multiple: int) -> tuple[int, int]:
-        """Of the typical shape, and about `side`² pixels."""
-        stretch = math.sqrt(np.median(self.aspects))
+    def input_size(self, side: int, multiple: int, is_square: bool) -> tuple[int, int]:
+        """About `side`² pixels, as a square or in the images' typical shape."""
+        stretch = 1 if is_square else math.sqrt(np.median(self.aspects))
         height, width = (max(round(length / multiple), 1) * multiple for length in (side / stretch, side * stretch))
         return height, width
+
+    def tiles_an_image(self, size: tuple[int, int], scale: float | None) -> int:
+        return 1 if scale is None else math.ceil(np.mean((scale * self.sides) ** 2) / math.prod(size))
 
     @property
     def may_be_mirrored(self) -> bool:
         """Not where a class keeps to one side: mirrored, a left lung would be taught as the right one."""
-        return len(self.classes) == 1 or not any(map(self._keeps_to_one_side, self.classes))
+        return not any(map(self._keeps_to_one_side, self.classes))
 
     def _keeps_to_one_side(self, label: int) -> bool:
         columns = (

@@ -9,11 +9,7 @@ from mmengine.config import Config
 from ..engine.machine.choice import Machine
 from ..errors import InputError
 from ..inference.prefetch import is_large
-from ..io import Manifest
-from ..models.encoders.sam import ARCHITECTURES
-from ..models.encoders.timm_trunks import shape_of
-from ..models.vit.trunk import Architecture
-from .planning import Views
+from .planning import Plan
 
 # Numbers that the backward pass keeps for each token, block and channel, with room to spare.
 _KEPT_PER_CHANNEL = 24
@@ -32,16 +28,11 @@ def require_devices(machine: Machine, count: int) -> None:
         raise InputError(f"--gpus {count}: this PyTorch has no NCCL, as on Windows, so it trains on one card")
 
 
-def fit_to_machine(cfg: Config, views: Views, manifest: Manifest, machine: Machine, processes: int) -> None:
-    backbone = cfg.model.backbone
-    if backbone.type == "SAMAdapterViT":
-        sam = ARCHITECTURES[backbone.arch] if isinstance(backbone.arch, str) else Architecture(**backbone.arch)
-        blocks = [(sam.width, sam.patch_size)] * sam.depth
-    else:
-        trunk = shape_of(backbone.arch)
-        blocks = list(zip(trunk.widths[1:], trunk.strides[1:], strict=True))
-    pixels = cfg.train_dataloader.batch_size * math.prod(views.size)
-    tuned = blocks[backbone.get("first_tuned_block", 0) :]
+def fit_to_machine(cfg: Config, plan: Plan, machine: Machine) -> None:
+    manifest, processes = plan.task.manifest, plan.settings.gpus or 1
+    blocks = plan.recipe.blocks(cfg.model.backbone)
+    pixels = plan.schedule.batch_size * math.prod(plan.description.size or ())
+    tuned = blocks[cfg.model.backbone.get("first_tuned_block", 0) :]
     activations = sum(pixels / stride**2 * width * _KEPT_PER_CHANNEL for width, stride in tuned)
     weights = sum(12 * width**2 for width, _ in blocks)
     if machine.device.type == "cuda" and processes > 1:  # Asking what is free would occupy the first card.

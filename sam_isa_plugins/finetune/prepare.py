@@ -10,41 +10,28 @@ from ..engine.machine.choice import Machine
 from ..errors import InputError
 from ..io import DataOptions, Inspection, MaskClasses, inspect_data
 from ..io.manifest import absolute
-from ..models.presets import preset_named
+from .config import make_config
 from .machine import fit_to_machine, require_devices
-from .planning import Views, plan_run
-from .recipe import count_steps, headline_measure, make_config
+from .planning import Plan, plan_run
 from .settings import Settings
 from .start import read_start, settings_after
 from .work_dir import WorkDir
 
 
 @dataclass(frozen=True)
-class Plan:
-    settings: Settings
+class Prepared:
     data: Inspection
-    views: Views
+    plan: Plan
     cfg: Config
-    headline: str
     machine: Machine
     start: TrainedModel | None
 
     def facts(self) -> dict[str, str]:
-        settings, steps = self.settings, count_steps(self.settings, self.data.manifest)
-        repeats = f" of {settings.repeats} views an image" if (settings.repeats or 1) > 1 else ""
-        epochs = f"{settings.epochs} epochs{repeats}"
-        rate = f", {settings.lr:g} times the usual rates" if settings.lr else ""
-        processes = f", shared by {settings.gpus} processes" if (settings.gpus or 1) > 1 else ""
-        return {
-            "Model": f"{preset_named(str(settings.model)).title}, from {settings.base}",
-            **({"Start": str(settings.start)} if settings.start else {}),
-            "Images": str(self.views),
-            "Schedule": f"{epochs}, {steps} steps of {settings.batch_size}{processes}{rate}, seed {settings.seed}",
-            "Machine": f"{self.machine}{', activation checkpointing' if self.cfg.model.backbone.with_cp else ''}",
-        }
+        checkpointing = ", activation checkpointing" if self.cfg.model.backbone.get("with_cp") else ""
+        return {**self.plan.facts(), "Machine": f"{self.machine}{checkpointing}"}
 
 
-def prepare(settings: Settings, work_dir: WorkDir, machine: Machine, continuing: bool = False) -> Plan:
+def prepare(settings: Settings, work_dir: WorkDir, machine: Machine, continuing: bool = False) -> Prepared:
     """A continued run takes its data from its manifest, so that images added since change nothing."""
     settings.check()
     require_devices(machine, settings.gpus or 1)
@@ -58,13 +45,13 @@ def prepare(settings: Settings, work_dir: WorkDir, machine: Machine, continuing:
     start = None
     if settings.start:  # A run keeps a copy, since the file that was given may be gone when it is resumed.
         start = read_start(str(work_dir.start) if continuing and work_dir.start.is_file() else settings.start)
-        settings = settings_after(start, settings, data.manifest.classes)
-    settings, views = plan_run(settings, data.manifest, machine)
-    cfg = make_config(settings, views, data.manifest, work_dir.manifest, start)
+        settings = settings_after(start.description, settings, data.manifest.classes)
+    plan = plan_run(settings, data.manifest, machine, start.description if start else None)
+    cfg = make_config(plan, work_dir.manifest)
     if start:
         cfg.load_from = str(absolute(work_dir.start))
-    fit_to_machine(cfg, views, data.manifest, machine, settings.gpus or 1)
-    return Plan(settings, data, views, cfg, headline_measure(settings, data.manifest.classes), machine, start)
+    fit_to_machine(cfg, plan, machine)
+    return Prepared(data, plan, cfg, machine, start)
 
 
 def _require_classes_of_config(classes: MaskClasses, work_dir: WorkDir) -> None:

@@ -26,14 +26,14 @@ _TORCHRUN = (
 _PASSED_ON = (InputError, DivergedError, OSError, TrainingError)
 
 
-def run_epochs_on(processes: int, config: Path, folder: Path, headline: str, machine: Machine) -> Curves:
+def run_epochs_on(processes: int, config: Path, folder: Path, headline: str, epochs: float, machine: Machine) -> Curves:
     """They end when this process does, however that ends: their standard input is a pipe from it."""
     threads = {"OMP_NUM_THREADS": str(max(torch.get_num_threads() // processes, 1))}
     launch = [sys.executable, "-c", _TORCHRUN, "--standalone", f"--nproc_per_node={processes}", "--no_python"]
     launch += [sys.executable, "-c", f"from {__name__} import train_as_one_of_many; train_as_one_of_many()"]
     sys.stdout.flush()
     with TemporaryDirectory(prefix=".", dir=folder.parent) as results:
-        arguments = [config, folder, headline, machine.device.type, machine.precision, results]
+        arguments = [config, folder, headline, epochs, machine.device.type, machine.precision, results]
         command = [*launch, json.dumps(list(map(str, arguments)))]
         with subprocess.Popen(command, stdin=subprocess.PIPE, env=os.environ | threads) as torchrun:
             status = torchrun.wait()
@@ -46,7 +46,7 @@ def run_epochs_on(processes: int, config: Path, folder: Path, headline: str, mac
 
 
 def train_as_one_of_many() -> None:
-    config, folder, headline, device, precision, results = json.loads(sys.argv[1])
+    config, folder, headline, epochs, device, precision, results = json.loads(sys.argv[1])
     threading.Thread(target=_end_with_the_command, daemon=True).start()
     keep_freed_memory()
     try:
@@ -55,7 +55,7 @@ def train_as_one_of_many() -> None:
         cfg.train_dataloader.batch_size //= int(os.environ["WORLD_SIZE"])
         machine = Machine.choose(f"cuda:{os.environ['LOCAL_RANK']}" if device == "cuda" else device, precision)
         with machine.in_use():
-            curves = run_epochs(cfg, build_model(cfg), Path(folder), headline, machine)
+            curves = run_epochs(cfg, build_model(cfg), Path(folder), headline, float(epochs), machine)
             torch.distributed.barrier()
     except Exception as error:
         kind = next((index for index, kind in enumerate(_PASSED_ON) if isinstance(error, kind)), -1)

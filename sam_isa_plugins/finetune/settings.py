@@ -12,7 +12,9 @@ MAX_SIZE = 4096
 MAX_SCALE = 8
 MAX_RATE_FACTOR = 100
 MAX_GPUS = 64
+MAX_EPOCHS = 100_000
 WHOLE = "whole"
+_PLANNED = ("task", "model", "size", "scale", "epochs", "batch_size", "lr", "gpus", "seed")
 
 
 @dataclass(frozen=True)
@@ -26,19 +28,22 @@ class Settings:
     start: str | None = None  # a trained model to go on from
     size: int | None = None
     scale: float | str | None = None
-    epochs: int | None = None
-    repeats: int | None = None  # views of each image in an epoch
+    epochs: float | None = None
     batch_size: int | None = None  # of all GPUs together
     lr: float | None = None  # a factor
     gpus: int | None = None
     seed: int | None = None
+    rounds: int | None = None  # These two are no options. They record how a run's epochs were divided.
+    repeats: int | None = None
 
     def check(self) -> None:
         if self.size is not None and not 32 <= self.size <= MAX_SIZE:
             raise InputError(f"--size {self.size}: choose a side from 32 to {MAX_SIZE} pixels")
         if isinstance(self.scale, float) and not 0 < self.scale <= MAX_SCALE:
             raise InputError(f"--scale {self.scale:g}: choose a factor above 0 and up to {MAX_SCALE}, or {WHOLE}")
-        for option, value in (("--epochs", self.epochs), ("--batch-size", self.batch_size), ("--gpus", self.gpus)):
+        if self.epochs is not None and not 0 < self.epochs <= MAX_EPOCHS:
+            raise InputError(f"--epochs {self.epochs:g}: choose a number above 0 and up to {MAX_EPOCHS:,}")
+        for option, value in (("--batch-size", self.batch_size), ("--gpus", self.gpus)):
             if value is not None and value < 1:
                 raise InputError(f"{option} {value}: at least 1 is needed")
         if (self.gpus or 1) > MAX_GPUS:
@@ -56,6 +61,12 @@ class Settings:
         """So that the config and the adapter file work from any folder."""
         base, start = (str(absolute(name)) if name and "://" not in name else name for name in (self.base, self.start))
         return replace(self, data=self.data.with_absolute_paths(), base=base, start=start)
+
+    def as_options(self) -> str:
+        """The options that, with the same data and weights, give the same run."""
+        values = {name: getattr(self, name) for name in _PLANNED}
+        spelled = {name: f"{value:.12g}" if isinstance(value, float) else value for name, value in values.items()}
+        return " ".join(f"--{name.replace('_', '-')} {value}" for name, value in spelled.items() if value is not None)
 
     def to_dict(self) -> dict[str, Any]:
         """Flat, as the command line is."""

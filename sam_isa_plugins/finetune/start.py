@@ -3,89 +3,78 @@
 import copy
 import statistics
 from dataclasses import replace
+from typing import Any
 
-import numpy as np
-from mmengine.config import Config
-from torch import Tensor, nn
+from torch import nn
 
+from ..checkpoints.description import Description
+from ..checkpoints.sources import with_prefix
 from ..checkpoints.trained_model import TrainedModel
 from ..engine.config.loading import nested_dicts
 from ..errors import InputError
 from ..io import MaskClasses
-from ..models.presets import PRESETS
+from ..models.presets import name_of_preset
+from ..seg.heads import head_type
 from ..seg.trained import read_trained_model
+from .recipes import RECIPES
 from .settings import Settings
 
-_PARTS = {"backbone": ("SAMAdapterViT", "TimmEncoder"), "decode_head": ("SAMDecoderHead", "DetailHead")}
-_DECODER = "decode_head.decoder."
+# These settings of a head follow the new data. Its other settings shape its tensors, so they stay.
+_OF_THE_DATA = ("num_classes", "shares", "loss_decode", "base")
 
 
 def read_start(source: str) -> TrainedModel:
     start = read_trained_model(source)
-    for part, types in _PARTS.items():
-        if (found := start.description.parts.get(part, {}).get("type")) not in types:
-            raise InputError(f"--from {source}: its {part} is {found}, which finetune doesn't train")
-    # They will be written into config.py, which is executed.
+    backbone, head = (start.description.parts.get(part, {}).get("type") for part in ("backbone", "decode_head"))
+    if backbone not in RECIPES or head_type(head) is None:
+        raise InputError(f"--from {source}: it is a {backbone} under a {head}, which finetune doesn't train")
+    # The keys will be written into config.py, which is executed.
     if not all(str(key).isidentifier() for part in nested_dicts(start.description.parts) for key in part):
         raise InputError(f"--from {source}: its description of the model is damaged")
     return start
 
 
-def settings_after(start: TrainedModel, asked: Settings, classes: MaskClasses) -> Settings:
+def settings_after(start: Description, asked: Settings, classes: MaskClasses) -> Settings:
     """The model keeps its encoder and its size. On the same classes it keeps its tiles, and else the data decide."""
-    backbone = start.description.parts["backbone"]
-    kind = backbone["type"], backbone.get("arch", "base")
-    otherwise = "vit-b" if backbone["type"] == "SAMAdapterViT" else f"timm:{kind[1]}"
-    model = next((name for name, preset in PRESETS.items() if (preset.backbone, preset.arch) == kind), otherwise)
+    model = start.preset or name_of_preset(start.parts["backbone"])
     if asked.model not in (None, model):
         raise InputError(f"--from {asked.start} is {model}, not {asked.model}: leave --model out")
-    steps = {step["type"]: step for step in start.description.preparation}
-    size = steps.get("Stretch", {}).get("size") or start.description.parts.get("test_cfg", {}).get("crop_size")
-    scale = (
-        steps["Rescale"]["scale"] if "Rescale" in steps and start.description.classes.names == classes.names else None
-    )
     return replace(
         asked,
         model=model,
-        base=asked.base or backbone["base"],
-        size=asked.size or (size and round(statistics.geometric_mean(np.atleast_1d(size).tolist()))),
-        scale=asked.scale or scale,
+        base=asked.base or start.parts["backbone"]["base"],
+        size=asked.size or (round(statistics.geometric_mean(start.size)) if start.size else None),
+        scale=asked.scale or (start.scale if set(start.classes.names) == set(classes.names) else None),
     )
 
 
-def use_parts_of(start: TrainedModel, cfg: Config) -> None:
-    """In place of the recipe's. The base's place, the classes and the losses stay the recipe's."""
-    parts, own = copy.deepcopy(start.description.parts), cfg.model.decode_head
-    parts["backbone"].pop("trunk_dtype", None)
-    parts["decode_head"].update(num_classes=own.num_classes, loss_decode=own.loss_decode, shares=own.get("shares"))
-    if parts["decode_head"]["type"] == "SAMDecoderHead":
-        del parts["decode_head"]["shares"]
-    for name in _PARTS:
-        cfg.model[name] = parts[name] | ({"base": cfg.model.backbone.base} if "base" in parts[name] else {})
-    cfg.model.data_preprocessor = parts["data_preprocessor"]
+def with_parts_of(start: Description, planned: dict[str, Any]) -> dict[str, Any]:
+    """The planned model config, with the encoder of `start` and, for the same task, its head."""
+    stored, head = copy.deepcopy(start.parts), planned["decode_head"]
+    stored["backbone"].pop("trunk_dtype", None)
+    backbone = stored["backbone"] | {"base": planned["backbone"]["base"]}
+    stored_type, planned_type = head_type(stored["decode_head"]["type"]), head_type(head["type"])
+    if stored_type and planned_type and stored_type.finds == planned_type.finds:
+        kept = {key: value for key, value in stored["decode_head"].items() if key not in _OF_THE_DATA}
+        head = kept | {key: head[key] for key in _OF_THE_DATA if key in head and stored_type.takes(key)}
+    else:
+        backbone["with_image"] = True
+    return planned | {"backbone": backbone, "decode_head": head, "data_preprocessor": stored["data_preprocessor"]}
 
 
-def carry_over(start: TrainedModel, module: nn.Module, classes: MaskClasses, source: str) -> None:
+def carry_over(start: TrainedModel, module: Any, classes: MaskClasses, source: str) -> None:
     """Loads what was trained. A class that the model didn't know keeps the output that `module` has for it."""
-    own = module.state_dict()
-    state = {key: tensor for key, tensor in start.state.items() if not key.startswith(f"{_DECODER}hypernetworks.")}
-    known = matched_classes(start.description.classes, classes)
-    for key, tensor in own.items():
-        part, _, rest = key.removeprefix(_DECODER).partition(".")
-        if part in ("classify", "coarse"):
-            state[key] = _with_rows(tensor, state[key], known)
-        elif part == "mask_tokens":  # SAM has no token for the first class, and its spare ones take part in attention.
-            spare = {row: row for row in range(len(classes) - 1, min(len(tensor), len(state[key])))}
-            state[key] = _with_rows(
-                tensor, state[key], spare | {new - 1: old - 1 for new, old in known.items() if new * old}
-            )
-        elif part == "hypernetworks":
-            mask, _, name = rest.partition(".")
-            old = known.get(int(mask) + 1)
-            state[key] = start.state[f"{_DECODER}{part}.{old - 1}.{name}"] if old else tensor
+    head: nn.Module = module.decode_head
+    stored, own = with_prefix(start.state, "decode_head."), head.state_dict()
     try:
-        module.load_state_dict(state)
-    except (InputError, RuntimeError) as error:
+        module.backbone.load_state_dict(with_prefix(start.state, "backbone."))
+        if type(head) is head_type(start.description.parts["decode_head"]["type"]):
+            known = matched_classes(start.description.classes, classes)
+            head.load_state_dict(module.decode_head.carried_over(stored, known))
+        else:  # Another task has other outputs, but the layers below them still serve.
+            inner = {key: stored[key] for key in module.decode_head.inner_keys() if key in stored}
+            head.load_state_dict(own | {key: tensor for key, tensor in inner.items() if tensor.shape == own[key].shape})
+    except (InputError, RuntimeError, KeyError) as error:
         raise InputError(f"{source}: {' '.join(str(error).split())}") from None
 
 
@@ -95,9 +84,3 @@ def matched_classes(old: MaskClasses, new: MaskClasses) -> dict[int, int]:
     if len(old) == len(new) == 2 and not by_name.get(0) and by_name.get(1) != 0:
         return {0: 0, 1: 1}
     return ({0: 0} if old.has_background and new.has_background else {}) | by_name
-
-
-def _with_rows(own: Tensor, stored: Tensor, rows: dict[int, int]) -> Tensor:
-    result = own.clone()
-    result[list(rows)] = stored[list(rows.values())]
-    return result

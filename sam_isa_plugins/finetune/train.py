@@ -4,7 +4,6 @@ import copy
 import io
 import warnings
 from contextlib import redirect_stdout
-from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -21,17 +20,8 @@ from ..engine.hooks.progress import ExpectedTimeHook, ProgressHook
 from ..engine.machine.choice import Machine
 from ..engine.machine.config import set_precision
 from ..engine.runner.building import resume_from
-from ..seg.trained.training_checkpoint import preparation_in
-from .prepare import Plan
 
-Curves = dict[str, list[tuple[int, float]]]
-
-
-@dataclass(frozen=True)
-class Training:
-    module: nn.Module
-    model: TrainedModel
-    curves: Curves
+Curves = dict[str, list[tuple[float, float]]]
 
 
 def build_model(cfg: Config) -> nn.Module:
@@ -42,7 +32,7 @@ def build_model(cfg: Config) -> nn.Module:
         return MODELS.build(copy.deepcopy(cfg.model))
 
 
-def run_epochs(cfg: Config, module: nn.Module, folder: Path, headline: str, machine: Machine) -> Curves:
+def run_epochs(cfg: Config, module: nn.Module, folder: Path, headline: str, epochs: float, machine: Machine) -> Curves:
     """Goes on from the last checkpoint in `folder`, if any. The model is the last epoch's: nothing is selected."""
     cfg = copy.deepcopy(cfg)
     cfg.work_dir = str(folder)
@@ -57,7 +47,7 @@ def run_epochs(cfg: Config, module: nn.Module, folder: Path, headline: str, mach
         warnings.filterwarnings("ignore", module="mm(seg|engine)")
         resume_from(cfg)
         runner = build_runner(cfg, module, machine)
-    progress = ProgressHook([headline])
+    progress = ProgressHook([headline], epochs)
     runner.register_hook(progress)
     runner.register_hook(ExpectedTimeHook())
     with warnings.catch_warnings():
@@ -66,11 +56,7 @@ def run_epochs(cfg: Config, module: nn.Module, folder: Path, headline: str, mach
     return progress.curves
 
 
-def as_trained_model(plan: Plan, module: nn.Module) -> TrainedModel:
-    stored, manifest = plan.cfg.to_dict(), plan.data.manifest
-    stored["model"]["backbone"].pop("with_cp", None)  # It suited this machine, and is no part of the model.
-    state = {key: tensor.detach().to("cpu", copy=True) for key, tensor in module.state_dict().items()}
-    preparation = preparation_in(stored["test_dataloader"]["dataset"]["pipeline"])
+def as_trained_model(description: Description, module: nn.Module) -> TrainedModel:
     return TrainedModel(
-        Description(manifest.classes, manifest.intensity, parts=stored["model"]).prepared_by(preparation), state
+        description, {key: value.detach().to("cpu", copy=True) for key, value in module.state_dict().items()}
     )

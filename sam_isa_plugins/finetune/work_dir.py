@@ -47,7 +47,7 @@ class WorkDir:
             raise InputError(f"{self.path} is in use by a run that is still going: choose another --work-dir") from None
 
     def require_empty(self, settings: Settings) -> None:
-        """But for what `inspect` wrote, if the run is on that manifest."""
+        """The folder must be empty, except for the files of `inspect` if the run is on their manifest."""
         allowed = _FROM_INSPECT if settings.data.data == [str(absolute(self.manifest))] else set()
         if self.path.exists() and not (
             self.path.is_dir()
@@ -71,7 +71,9 @@ class WorkDir:
 
     def continued(self, given: Settings) -> Settings:
         """The stored settings, which those given must not contradict. Batch and GPUs may change, to fit the machine."""
-        stored = Settings.from_dict(read_json(self.settings))
+        fields = read_json(self.settings)
+        # Before format 3, a run's epochs were its rounds.
+        stored = Settings.from_dict({"rounds": fields.get("epochs"), **fields})
         changed = {name: value for name in ("batch_size", "gpus") if (value := getattr(given, name)) is not None}
         stored = replace(stored, **changed)
         for name, value in given.to_dict().items():

@@ -1,6 +1,8 @@
 """What `--model` means."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from ..errors import InputError
 
@@ -11,10 +13,6 @@ class Preset:
     arch: str
     base: str | None  # None for the weights that timm names for `arch`
     title: str
-
-    @property
-    def is_sam(self) -> bool:
-        return self.backbone == "SAMAdapterViT"
 
 
 def _dinov2(size: str) -> Preset:
@@ -44,3 +42,11 @@ def preset_named(name: str) -> Preset:
     if name not in PRESETS:
         raise InputError(f"--model {name}: choose one of {', '.join(PRESETS)}, or timm:NAME")
     return PRESETS[name]
+
+
+def name_of_preset(backbone: Mapping[str, Any]) -> str:
+    """For the backbone of a model that doesn't say which preset it came from."""
+    kind, arch = backbone["type"], backbone.get("arch", "base")
+    of_its_kind = {name: preset for name, preset in PRESETS.items() if preset.backbone == kind}
+    otherwise = f"timm:{arch}" if kind == "TimmEncoder" else next(iter(of_its_kind))
+    return next((name for name, preset in of_its_kind.items() if preset.arch == arch), otherwise)

@@ -6,16 +6,16 @@ compat.apply("mmseg")
 
 from .. import engine, models  # noqa: F401 (they register the hooks and backbones)
 from ..inference.prediction import Prediction
-from . import inferencer, trained  # noqa: F401 (they let mmseg's own tools take our configs and files)
-from .augmentation import RandomView, Relight, Remember
+from . import patches  # noqa: F401 (it lets mmseg's own tools take our configs and files)
+from .augmentation import RandomView, Relight
 from .dataset import MaskDataset
-from .detail_head import DetailHead
-from .head import SAMDecoderHead
+from .heads import DetailHead, SAMDecoderHead
 from .losses import BalancedBCELoss, SoftIoULoss
 from .metric import ForegroundMetric
 from .predictor import Predictor
+from .remember import Remember, RememberHook
 from .tiled import TiledEncoderDecoder
-from .transforms import ReadImage, ReadMask, Rescale, Stretch
+from .transforms import PackView, ReadImage, ReadMask, Rescale, Stretch
 from .tta import MeanProbabilityTTAModel
 
 __all__ = [
@@ -24,6 +24,7 @@ __all__ = [
     "ForegroundMetric",
     "MaskDataset",
     "MeanProbabilityTTAModel",
+    "PackView",
     "Prediction",
     "Predictor",
     "RandomView",
@@ -31,6 +32,7 @@ __all__ = [
     "ReadMask",
     "Relight",
     "Remember",
+    "RememberHook",
     "Rescale",
     "SAMDecoderHead",
     "SoftIoULoss",

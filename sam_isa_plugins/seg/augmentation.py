@@ -7,7 +7,6 @@ from typing import Any
 import cv2
 import numpy as np
 from mmcv.transforms import BaseTransform
-from mmengine.dataset import Compose
 from mmseg.registry import TRANSFORMS
 
 from ..io import IGNORE
@@ -17,27 +16,6 @@ from ..io.labels.codes import count_codes
 _LEAST_SHIFT = 0.06
 # Enough pixels to find a rare class among, in a mask of any size.
 _SEARCHED_PIXELS = 2**16
-
-
-@TRANSFORMS.register_module()
-class Remember(BaseTransform):
-    """Runs `transforms` once for each image, as long as their results fit in `megabytes`. They must not be random."""
-
-    def __init__(self, transforms: Sequence[dict[str, Any]], megabytes: int = 1024) -> None:
-        self.transforms = Compose(transforms)
-        self.room = megabytes * 2**20
-        self.kept: dict[str, dict[str, Any]] = {}
-
-    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
-        key = results["img_path"]
-        if (done := self.kept.get(key)) is None:
-            done = self.transforms(results)
-            arrays = [value for value in done.values() if isinstance(value, np.ndarray)]
-            if (size := sum(array.nbytes for array in arrays)) <= self.room:
-                self.kept[key], self.room = done, self.room - size
-                for array in arrays:
-                    array.flags.writeable = False
-        return {**done, "sample_idx": results.get("sample_idx")}
 
 
 @TRANSFORMS.register_module()
@@ -51,6 +29,8 @@ class RandomView(BaseTransform):
         mirror: whether half of the views are mirrored.
         exact: the share of views that are neither zoomed nor turned, and so keep the finest detail.
         on_objects: the share of views that are placed on a class drawn at random, so that rare ones are seen.
+
+    It leaves the 2×3 matrix from a pixel of the view to one of the image in `to_source`, for labels of other kinds.
     """
 
     def __init__(
@@ -84,7 +64,7 @@ class RandomView(BaseTransform):
         ):
             flags = sampling | cv2.WARP_INVERSE_MAP
             results[key] = cv2.warpAffine(results[key], to_source, view.tolist(), None, flags, border, (IGNORE,))
-        return {**results, "img_shape": self.size}
+        return {**results, "img_shape": self.size, "to_source": to_source}
 
     def _centre(self, labels: np.ndarray, extent: np.ndarray) -> np.ndarray:
         """As (x, y), where the view stays inside a larger image and holds a smaller one."""

@@ -55,9 +55,9 @@ class Predictor(BasePredictor):
             step.get("type") for step in trained.description.steps if step.get("type") not in _PREPARATION_STEPS
         ]:
             raise InputError(f"{model}: its test pipeline has {unknown[0]!r}. Use mmseg's init_model, with its config")
-        config = self._for_prediction(trained.description.parts, base)
+        config = copy.deepcopy(trained.description.parts)
         with DefaultScope.overwrite_default_scope("mmseg"), only_registered_types({"model": config}, os.fspath(model)):
-            module = MODELS.build(ConfigDict(config))
+            module = MODELS.build(ConfigDict(self._for_prediction(config, base)))
         try:
             module.load_state_dict(trained.state)
         except (InputError, RuntimeError) as error:
@@ -94,15 +94,13 @@ class Predictor(BasePredictor):
             self.steps = Compose(steps)
         super().__init__(segmenter_of(module), description, threshold, tta)
 
-    def _for_prediction(self, stored: dict[str, Any], base: Source | None) -> dict[str, Any]:
-        config = copy.deepcopy(stored)
+    def _for_prediction(self, config: dict[str, Any], base: Source | None) -> dict[str, Any]:
         for part in nested_dicts(config):
             # What the model started from is replaced by its trained state, so it need not be at hand.
             for key in ("init_cfg", "pretrained"):
                 part.pop(key, None)
-            if part.get("type") == "SAMDecoderHead":
-                part["base"] = RANDOM
-            if part.get("type") in ("SAMAdapterViT", "TimmEncoder"):
-                part["base"] = base or part.get("base")
-                part.pop("trunk_dtype", None)  # It was the precision of the machine that trained it.
+            stores_its_base = getattr(MODELS.get(part["type"]), "stores_its_base", None) if "base" in part else None
+            if stores_its_base is not None:
+                part["base"] = RANDOM if stores_its_base else base or part["base"]
+            part.pop("trunk_dtype", None)  # It was the precision of the machine that trained it.
         return config

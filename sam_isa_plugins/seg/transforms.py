@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from mmcv.transforms import BaseTransform
+from mmseg.datasets.transforms import PackSegInputs
 from mmseg.registry import TRANSFORMS
 from PIL import Image
 
@@ -63,6 +64,19 @@ class Rescale(BaseTransform):
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         return _resize_sample(results, rescaled_shape(results["img"].shape, self.scale))
+
+
+@TRANSFORMS.register_module()
+class PackView(PackSegInputs):
+    """`PackSegInputs` for our heads, with labels as bytes. mmseg's 8 bytes a pixel fill a container's shared memory."""
+
+    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+        # What `Remember` keeps is read-only, which a tensor can't be.
+        image, labels = (np.require(results[key], requirements="W") for key in ("img", "gt_seg_map"))
+        packed = super().transform({**results, "img": image, "gt_seg_map": labels})
+        truth = packed["data_samples"].gt_sem_seg
+        truth.data = truth.data.byte()
+        return packed
 
 
 def _resize_sample(results: dict[str, Any], size: tuple[int, ...]) -> dict[str, Any]:

@@ -141,7 +141,7 @@ def test_a_run_that_ran_out_of_memory_goes_on_with_another_batch_and_precision(f
 
 
 def test_the_results_store_nothing_of_the_machine(finished):
-    stored = repr(read_trained_model(finished / "run/adapter.safetensors").model)
+    stored = repr(read_trained_model(finished / "run/adapter.safetensors").description.parts)
     assert "SAMAdapterViT" in stored and not re.search("float16|with_cp", stored)
     assert not re.search("float16|Amp", (finished / "run/config.py").read_text())
 

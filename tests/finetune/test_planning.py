@@ -5,11 +5,14 @@ import cv2
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 from sam_isa_plugins.engine.machine.choice import Machine
 from sam_isa_plugins.finetune import Settings
 from sam_isa_plugins.finetune.planning import plan_run
-from sam_isa_plugins.finetune.recipe import count_steps
+from sam_isa_plugins.finetune.recipes import Budget
+from sam_isa_plugins.finetune.schedule import Schedule
 from sam_isa_plugins.io import DataOptions, inspect_data
 from support.pictures import draw_labels, draw_photo, save
 
@@ -36,27 +39,28 @@ def discs(tmp_path_factory):
 
 
 def test_large_objects_are_seen_whole_and_in_their_own_shape(discs):
-    _, views = plan_run(Settings(), discs, CPU)
-    assert (views.scale, views.size, views.mirror) == (None, (140, 560), True)
+    model = plan_run(Settings(), discs, CPU).description
+    assert (model.scale, model.size, model.may_be_mirrored) == (None, (140, 560), True)
 
 
 def test_thinner_lines_need_a_larger_scale_unless_the_user_says_otherwise(tmp_path):
     thin, thick = (manifest_of(tmp_path / str(width), [lines(width)] * 3) for width in (1, 14))
-    scales = [plan_run(Settings(), manifest, CPU)[1].scale for manifest in (thin, thick)]
+    scales = [plan_run(Settings(), manifest, CPU).description.scale for manifest in (thin, thick)]
     assert scales[0] == 1 > scales[1] > 280 / 1200
-    assert [plan_run(Settings(scale=scale), thin, CPU)[1].scale for scale in ("whole", 0.4)] == [None, 0.4]
+    assert [plan_run(Settings(scale=scale), thin, CPU).description.scale for scale in ("whole", 0.4)] == [None, 0.4]
 
 
 def test_images_of_very_different_shapes_are_not_squashed(tmp_path):
     masks = [draw_labels(2, seed, shape) for seed, shape in enumerate([(200, 800), (800, 200)] * 4)]
-    assert plan_run(Settings(), manifest_of(tmp_path, masks), CPU)[1].scale == 0.7
+    assert plan_run(Settings(), manifest_of(tmp_path, masks), CPU).description.scale == 0.7
 
 
-def test_classes_that_keep_to_one_side_are_not_mirrored(tmp_path):
-    masks = [draw_labels(3, seed) for seed in range(8)]
+@pytest.mark.parametrize("most", [1, 2])
+def test_classes_that_keep_to_one_side_are_not_mirrored(most, tmp_path):
+    masks = [labels * (labels <= most) for labels in (draw_labels(3, seed) for seed in range(8))]
     either_way = [np.ascontiguousarray(mask[:, :: (-1) ** number]) for number, mask in enumerate(masks)]
     mirrored = [
-        plan_run(Settings(), manifest_of(tmp_path / name, some), CPU)[1].mirror
+        plan_run(Settings(), manifest_of(tmp_path / name, some), CPU).description.may_be_mirrored
         for name, some in dict(a=masks, b=either_way).items()
     ]
     assert mirrored == [False, True]
@@ -65,19 +69,29 @@ def test_classes_that_keep_to_one_side_are_not_mirrored(tmp_path):
 @pytest.mark.parametrize(("count", "least", "most"), [(3, 50, 102), (20, 50, 100), (200, 6, 10), (5000, 2, 2)])
 def test_any_number_of_images_gets_a_sensible_schedule(count, least, most, discs):
     manifest = replace(discs, splits={**discs.splits, "train": discs.splits["train"][:1] * count})
-    settings, _ = plan_run(Settings(), manifest, CPU)
-    assert least <= count_steps(settings, manifest) * settings.batch_size / count <= most and settings.epochs <= 4
+    schedule = plan_run(Settings(), manifest, CPU).schedule
+    assert least <= schedule.steps * schedule.batch_size / count <= most and schedule.rounds <= 4
+
+
+@given(st.integers(1, 6000), st.integers(1, 400), st.integers(100, 20000))
+def test_the_printed_epochs_give_the_same_schedule_and_more_epochs_train_more(images, tiles, views):
+    budget = Budget(224, 4, views)
+    planned = Schedule.of(None, budget, images, tiles, 4)
+    assert Schedule.of(float(f"{planned.epochs:g}"), budget, images, tiles, 4) == planned
+    longer = Schedule.of(planned.epochs + 1, budget, images, tiles, 4)
+    assert longer.rounds * longer.repeats == planned.rounds * planned.repeats + tiles
 
 
 def test_a_larger_machine_gets_a_larger_model_and_a_resumed_plan_stays(discs, monkeypatch):
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(total_memory=40e9))
     gpu = Machine(torch.device("cuda"), torch.bfloat16)
     plans = [plan_run(Settings(), discs, machine) for machine in (OLD_CPU, CPU, gpu)]
-    assert [settings.model for settings, _ in plans] == ["dinov2-s", "dinov2-b", "dinov2-l"]
-    again, views = plan_run(plans[2][0], discs, OLD_CPU)
-    assert (again, views.size) == (plans[2][0], plans[2][1].size)
+    assert [plan.settings.model for plan in plans] == ["dinov2-s", "dinov2-b", "dinov2-l"]
+    again = plan_run(plans[2].settings, discs, OLD_CPU)
+    assert (again.settings, again.description) == (plans[2].settings, plans[2].description)
 
 
 def test_weights_without_a_model_are_sams(discs):
-    settings, views = plan_run(Settings(base="/weights"), discs, CPU)
-    assert (settings.model, settings.epochs, settings.batch_size, views.size) == ("vit-b", 10, 2, (256, 256))
+    plan = plan_run(Settings(base="/weights"), discs, CPU)
+    assert (plan.settings.model, plan.schedule.rounds, plan.schedule.batch_size) == ("vit-b", 10, 2)
+    assert plan.description.size == (256, 256)

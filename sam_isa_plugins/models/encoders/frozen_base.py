@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -11,6 +12,7 @@ from torch.nn import functional as F
 from ...checkpoints.formats import FORMAT_VERSION, require_known_format
 from ...checkpoints.sources import Source, require_match, with_prefix
 from ...errors import InputError
+from ..tuning.lora import add_lora
 
 # `base=RANDOM` asks for untrained weights, for benchmarks and tests. Nothing else leaves them random.
 RANDOM = "random"
@@ -22,6 +24,9 @@ class FrozenBase(nn.Module):
     The constructor loads the base, because `init_model` erases `init_cfg` and testing never runs `init_weights`.
     `state_dict` leaves it out and records its identity; loading refuses a state that was trained on another.
     """
+
+    stores_its_base = False
+    trunk_dtype = torch.float32
 
     def adopt_base(self, base: Source, stored: dict[str, Tensor] | None, description: str) -> None:
         """All parameters so far are the base. They take the `stored` values, if any, and may be on the meta device."""
@@ -37,6 +42,24 @@ class FrozenBase(nn.Module):
         self.requires_grad_(False)
         self._untrained_keys = list(own)
         self._base_identity = identify(dict(self.named_parameters()))
+
+    @staticmethod
+    def tune_block(block: Any, lora: int, train_norms: bool) -> None:
+        if lora:
+            add_lora(block, lora)
+        block.norm1.requires_grad_(train_norms)
+        block.norm2.requires_grad_(train_norms)
+
+    def run_trunk_in(self, dtype: torch.dtype) -> None:
+        """From now on the blocks run in `dtype`, and their frozen matrices are rounded to it."""
+        self.trunk_dtype = dtype
+        frozen = set(self.untrained_parameters().values())
+        for name, layer in self.named_modules():
+            if "blocks" in name.split(".") and isinstance(layer, nn.Linear) and layer.weight in frozen:
+                layer.weight.data = layer.weight.data.to(dtype)
+
+    def trunk_precision(self, device: torch.device) -> AbstractContextManager[Any]:
+        return nullcontext() if self.trunk_dtype == torch.float32 else torch.autocast(device.type, self.trunk_dtype)
 
     def note_unfrozen(self) -> None:
         """A part of the base that could learn is stored like the adapter from now on, even if it is frozen again."""

@@ -1,7 +1,7 @@
 """SAM's frozen image encoder with the adapter on it (Chen et al., arXiv:2304.09148)."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from functools import partial
 from typing import Any, cast
 
@@ -14,7 +14,6 @@ from ...checkpoints.sources import Source
 from ...errors import InputError
 from ..isa.rules import RuleConfig, build_rule
 from ..tuning.adapter import Adapter
-from ..tuning.lora import add_lora
 from ..vit.trunk import Architecture, Block, Positions, ViT, to_feature_map
 from .frozen_base import RANDOM, FrozenBase, stretch_to_whole_patches
 from .sam_weights import encoder_of, read_sam
@@ -60,13 +59,11 @@ class SAMAdapterViT(FrozenBase, ViT):
         trunk_dtype: str = "float32",
         init_cfg: Any = None,
     ) -> None:
-        if isinstance(arch, str) and arch not in ARCHITECTURES:
-            raise InputError(f"arch={arch!r}: choose one of {', '.join(ARCHITECTURES)}")
+        architecture = architecture_of(arch)
         if trunk_dtype not in ("float32", "bfloat16", "float16"):
             raise InputError(f"trunk_dtype={trunk_dtype!r}: choose float32, bfloat16 or float16")
         if not base or init_cfg:
             raise InputError("SAMAdapterViT takes SAM's weights as base=..., and a trained adapter through load_from")
-        architecture = ARCHITECTURES[arch] if isinstance(arch, str) else Architecture(**arch)
         # On the meta device, so that no time or memory goes into weights that are replaced at once.
         with nullcontext() if base == RANDOM else torch.device("meta"):
             super().__init__(architecture, Positions(STORED_GRID, relative=True), with_cp=with_cp)
@@ -83,10 +80,7 @@ class SAMAdapterViT(FrozenBase, ViT):
         for index in range(depth):
             block = cast(Block, self.blocks[index])
             block.attn.rule = build_rule(attention, heads=architecture.heads, head_width=head_width, block_index=index)
-            if lora:
-                add_lora(block, lora)
-            block.norm1.requires_grad_(train_norms)
-            block.norm2.requires_grad_(train_norms)
+            self.tune_block(block, lora, train_norms)
         self.note_unfrozen()
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
@@ -96,21 +90,16 @@ class SAMAdapterViT(FrozenBase, ViT):
         images = stretch_to_whole_patches(images, self.architecture.patch_size)
         patches, grid = self.patch_embed(images)
         prompt = partial(self.adapter.prompt, self.adapter(images, patches))
-        with self._trunk_precision(images.device):
+        with self.trunk_precision(images.device):
             outputs = self.run_blocks(self.add_positions(patches, grid), grid, self.out_indices, prompt)
         maps = (to_feature_map(tokens, grid) for tokens in outputs)
         return given + tuple(self.neck(feature) if self.with_neck else feature for feature in maps)
 
-    def run_trunk_in(self, dtype: torch.dtype) -> None:
-        """From now on the blocks run in `dtype`, and their frozen matrices are rounded to it."""
-        self.trunk_dtype = dtype
-        untrained = self.untrained_parameters()
-        for name, layer in self.blocks.named_modules(prefix="blocks"):
-            if isinstance(layer, nn.Linear) and all(key in untrained for key, _ in layer.named_parameters(name)):
-                layer.to(dtype)
 
-    def _trunk_precision(self, device: torch.device) -> AbstractContextManager[Any]:
-        return nullcontext() if self.trunk_dtype == torch.float32 else torch.autocast(device.type, self.trunk_dtype)
+def architecture_of(arch: str | Mapping[str, Any]) -> Architecture:
+    if isinstance(arch, str) and arch not in ARCHITECTURES:
+        raise InputError(f"arch={arch!r}: choose one of {', '.join(ARCHITECTURES)}")
+    return ARCHITECTURES[arch] if isinstance(arch, str) else Architecture(**arch)
 
 
 def _neck(width: int) -> nn.Sequential:

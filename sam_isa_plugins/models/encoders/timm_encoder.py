@@ -19,7 +19,6 @@ from ...ops import use_fast_products
 from ..isa.conversion import inhibited
 from ..isa.rules import InhibitedRule, RuleConfig
 from ..tuning.adapter import Adapter
-from ..tuning.lora import add_lora
 from .frozen_base import RANDOM, FrozenBase, stretch_to_whole_patches
 from .timm_trunks import build_trunk, is_hiera, read_trunk, shape_of
 
@@ -61,18 +60,14 @@ class TimmEncoder(FrozenBase, BaseModule):
             raise InputError("TimmEncoder takes pretrained weights as base=..., and trained ones through load_from")
         super().__init__()
         self.arch, self.shape, self.with_image, self.with_cp = arch, shape_of(arch), with_image, with_cp
-        self.trunk_dtype = torch.float32
         if not 0 <= first_tuned_block < self.shape.depth:
             raise InputError(f"first_tuned_block={first_tuned_block}: {arch} has blocks 0 to {self.shape.depth - 1}")
         self._build_trunk(base)
         self.tuned = range(first_tuned_block, self.shape.depth)
         self.adapters = nn.ModuleDict()
         for index in self.tuned:
-            block, width = self.trunk.blocks[index], self.shape.widths[index]
-            if lora:
-                add_lora(block, lora)
-            block.norm1.requires_grad_(train_norms)
-            block.norm2.requires_grad_(train_norms)
+            self.tune_block(self.trunk.blocks[index], lora, train_norms)
+            width = self.shape.widths[index]
             if adapter is not None and str(width) not in self.adapters:
                 self.adapters[str(width)] = Adapter(
                     width, len(self._alike(index)), self.shape.strides[index], **adapter
@@ -84,14 +79,6 @@ class TimmEncoder(FrozenBase, BaseModule):
         """mmengine would call timm's own, which draws the base anew."""
         self._is_init = True
 
-    def run_trunk_in(self, dtype: torch.dtype) -> None:
-        """Holds the frozen blocks' matrices in that precision, and runs the trunk in it."""
-        self.trunk_dtype = dtype
-        frozen = set(self.untrained_parameters().values())
-        for layer in self.trunk.blocks.modules():
-            if isinstance(layer, nn.Linear) and layer.weight in frozen:
-                layer.weight.data = layer.weight.data.to(dtype)
-
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         if torch.is_grad_enabled():
             self.note_unfrozen()
@@ -99,8 +86,7 @@ class TimmEncoder(FrozenBase, BaseModule):
         # A view of the trunk whose blocks go through `_run_block`, so that each family keeps its own forward pass.
         trunk, guidance = copy.copy(self.trunk), {}  # type: ignore[var-annotated]
         vars(trunk)["blocks"] = [partial(self._run_block, index, whole, guidance) for index in range(self.shape.depth)]
-        is_half = self.trunk_dtype != torch.float32
-        with torch.autocast(images.device.type, self.trunk_dtype) if is_half else nullcontext():
+        with self.trunk_precision(images.device):
             self._choose_attention(whole)
             maps = trunk.forward_intermediates(
                 whole, None if is_hiera(self.arch) else list(self.shape.stage_ends), intermediates_only=True

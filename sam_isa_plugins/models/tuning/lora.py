@@ -23,6 +23,9 @@ class LoRALinear(FastLinear):
 def add_lora(module: nn.Module, rank: int) -> None:
     """To every linear layer in `module`, in place. It starts at zero, and the layers keep their keys."""
     for layer in module.modules():
+        # Without this, timm's EVA, DINOv3 and BEiT multiply by the weight of `qkv`, and never call the layer.
+        if hasattr(layer, "qkv_bias_separate"):
+            vars(layer)["qkv_bias_separate"] = True
         if isinstance(layer, nn.Linear):
             layer.__class__ = LoRALinear
             bound = 1 / math.sqrt(layer.in_features)

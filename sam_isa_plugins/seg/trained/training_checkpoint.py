@@ -8,7 +8,7 @@ from ...checkpoints.stored_config import read_stored_setting
 from ...checkpoints.trained_model import TrainedModel
 from ...engine.config.loading import datasets_in
 from ...errors import InputError
-from ...io import Intensity, MaskClasses
+from ...io import MaskClasses
 
 _READING_AND_PACKING = {"ReadImage", "LoadImageFromFile", "ReadMask", "LoadAnnotations", "PackSegInputs"}
 
@@ -21,15 +21,15 @@ def from_training_checkpoint(checkpoint: dict[str, Any], path: Path) -> TrainedM
     if scope != "mmseg" or not model or not (datasets := datasets_in(loader)):
         raise InputError(f"{path} is not from an mmseg config with a test pipeline")
     dataset_meta = checkpoint["meta"].get("dataset_meta") or {}
-    description = Description(
-        _classes(dataset_meta, path), Intensity.from_dict(dataset_meta.get("intensity")), parts=model
-    )
+    stored = {"classes": _classes(dataset_meta, path).to_dict(), "intensity": dataset_meta.get("intensity")}
+    purpose = dataset_meta.get("purpose", {})
+    description = Description.from_dict({**purpose, **stored, "size": None, "scale": None, "parts": model})
     return TrainedModel(
-        description.prepared_by(preparation_in(datasets[0]["pipeline"])), dict(checkpoint["state_dict"])
+        description.prepared_by(_preparation_in(datasets[0]["pipeline"])), dict(checkpoint["state_dict"])
     )
 
 
-def preparation_in(pipeline: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _preparation_in(pipeline: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [step for step in pipeline if step.get("type") not in _READING_AND_PACKING]
 
 

@@ -1,22 +1,20 @@
 """The detail decoder as an mmseg head."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import torch
-from mmseg.models.decode_heads.decode_head import BaseDecodeHead
 from mmseg.registry import MODELS
 from torch import Tensor
 from torch.nn import functional as F
 
-from ..errors import InputError
-from ..models.decoders.detail import DetailDecoder
-from .head import BCE_AND_IOU
+from ...errors import InputError
+from ...models.decoders.table import DECODERS
+from .base import BCE_AND_IOU, Head
 
 
 @MODELS.register_module()
-class DetailHead(BaseDecodeHead):
+class DetailHead(Head):
     """Gives a logit for each class at the input's full size, from a backbone that has `with_image=True`.
 
     Args:
@@ -30,26 +28,18 @@ class DetailHead(BaseDecodeHead):
         *,
         in_channels: Sequence[int],
         num_classes: int = 2,
+        decoder: str = "detail",
         widths: Sequence[int] = (16, 32, 48, 96),
         shares: Sequence[float] | None = None,
         coarse_weight: float = 0.4,
         loss_decode: dict[str, Any] | Sequence[dict[str, Any]] = BCE_AND_IOU,
         ignore_index: int = 255,
     ) -> None:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "For binary segmentation, we suggest|``build_loss`` would be deprecated")
-            super().__init__(
-                1,
-                1,
-                num_classes=num_classes,
-                dropout_ratio=0,
-                loss_decode=loss_decode,
-                ignore_index=ignore_index,
-                init_cfg=None,
-            )
-        del self.conv_seg
+        if decoder not in DECODERS:
+            raise InputError(f"decoder={decoder!r}: choose {' or '.join(DECODERS)}")
+        super().__init__(num_classes=num_classes, loss_decode=loss_decode, ignore_index=ignore_index)
         self.coarse_weight = coarse_weight
-        self.decoder = DetailDecoder(in_channels, num_classes, widths, shares=shares)
+        self.decoder = DECODERS[decoder](in_channels, num_classes, widths, shares=shares)
 
     def forward(self, inputs: Sequence[Tensor]) -> Tensor:
         return self._decode(inputs)[0]

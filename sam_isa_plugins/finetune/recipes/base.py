@@ -1,0 +1,68 @@
+"""What `finetune` needs to know of a family of encoders."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from mmengine.config import Config
+
+from ...checkpoints.description import Description
+from ...engine import load_config
+from ...models.presets import Preset
+
+# Tiles are for fine detail and small things, so some views stay sharp and some seek out objects.
+_TILE_VIEWS = {"exact": 0.35, "on_objects": 0.5}
+
+
+@dataclass(frozen=True)
+class Budget:
+    side: int  # of a square as large as the network's input
+    batch_size: int
+    views: int  # the augmented images that a run trains on
+    least_passes: int = 2  # over a large set, which then takes longer than `views`
+    epochs: int | None = None  # in place of `views`, with a validation after each
+
+
+class Recipe(ABC):
+    config: ClassVar[str]  # the shipped config that has the family's model and optimiser
+    budgets: ClassVar[dict[str, tuple[Budget, Budget]]]  # on each kind of machine, for whole images and for tiles
+    follows_the_data: ClassVar[bool] = True  # in the input's shape and size, and in choosing tiles
+    least_batch: ClassVar[int] = 2  # on each GPU, for the decoder's batch norms
+
+    def __init__(self, preset: Preset) -> None:
+        self.preset = preset
+
+    @property
+    @abstractmethod
+    def patch(self) -> int:
+        """The input's sides are multiples of this."""
+
+    @abstractmethod
+    def features(self, tiled: bool) -> dict[str, Any]:
+        """The `in_channels`, `decoder` and `widths` for a head on this encoder."""
+
+    @abstractmethod
+    def blocks(self, backbone: dict[str, Any]) -> list[tuple[int, int]]:
+        """The width and stride of each transformer block, from which memory is estimated."""
+
+    def default_base(self) -> str | None:
+        return self.preset.base
+
+    def parts(self, base: str) -> dict[str, Any]:
+        """The mmseg model config. Its backbone gives the image and its maps, and a task then replaces its head."""
+        parts = load_config(self.config).to_dict()["model"]
+        parts["backbone"].update(arch=self.preset.arch, base=base, with_image=True)
+        parts["backbone"].pop("with_cp", None)  # That is a choice for each machine, and no part of the model.
+        return parts
+
+    def class_head(self, base: str, shares: Sequence[float], tiled: bool) -> dict[str, Any]:
+        return {"type": "DetailHead", **self.features(tiled), "shares": [round(share, 6) for share in shares]}
+
+    def augmentation(self, description: Description) -> list[dict[str, Any]]:
+        """The steps that make a new view of an image that has been resized for the model."""
+        view = {"type": "RandomView", "size": description.size, "mirror": description.may_be_mirrored}
+        return [view | (_TILE_VIEWS if description.tile else {}), {"type": "Relight"}]
+
+    def training_config(self, description: Description) -> Config:
+        return load_config(self.config)

@@ -1,0 +1,8 @@
+"""The training half of each task. `inference.tasks` has the half that decodes and scores."""
+
+from .base import TrainingTask
+from .classes import ClassesTraining
+
+__all__ = ["TRAINING_TASKS", "TrainingTask"]
+
+TRAINING_TASKS: dict[str, type[TrainingTask]] = {"classes": ClassesTraining}
