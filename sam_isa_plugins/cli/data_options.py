@@ -22,6 +22,16 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--val-images", metavar="DIR", help="with --val-masks, in place of --val")
     group.add_argument("--val-masks", metavar="DIR", help="a folder or a COCO file")
     group.add_argument("--channels", nargs="+", type=int, metavar="I", help="one to three of the images', from 0")
+    group.add_argument(
+        "--group",
+        metavar="REGEX",
+        help="its first match in a file's path below DIR names the patient, clip or scene, which stays in one split",
+    )
+    group.add_argument(
+        "--objects",
+        action="store_true",
+        help="the labels are separate objects: numbered masks, a mask file for each object, shapes, or boxes",
+    )
     add_label_arguments(parser)
 
 

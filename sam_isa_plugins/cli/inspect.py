@@ -5,14 +5,13 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..io import inspect_data
+from ..report.data import describe_data
 from ..report.sheet import write_sheet
-from ..report.text import describe_data
 from .data_options import add_data_arguments, data_options, new_folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_data_arguments(parser)
-    parser.add_argument("--seed", type=int, default=0, help="chooses the validation split (default: 0)")
     parser.add_argument("--out", type=Path, help="for manifest.json and sheet.jpg (default: a folder in work_dirs/)")
 
 
@@ -21,7 +20,7 @@ def run(args: argparse.Namespace) -> int:
     manifest, sheet = out / "manifest.json", out / "sheet.jpg"
     if (out / "settings.json").exists():
         raise InputError(f"{out} holds a run of finetune, whose manifest must stay as it is: choose another --out")
-    found = inspect_data(data_options(args), args.seed)
+    found = inspect_data(data_options(args))
     print(describe_data(found))
     out.mkdir(parents=True, exist_ok=True)
     if manifest.exists():  # It may have been edited.

@@ -10,6 +10,7 @@ from .labels.classes import BINARY, IGNORE, MaskClasses
 from .labels.discovery import discover_classes
 from .labels.maps import read_map
 from .labels.masks import read_labels, read_mask, read_mask_and_valid, save_labels
+from .ledger import Ledger
 from .manifest import Manifest
 from .sample import Sample, check_shapes
 from .survey import Survey, survey
@@ -22,6 +23,7 @@ __all__ = [
     "Inspection",
     "Intensity",
     "Layout",
+    "Ledger",
     "Manifest",
     "MaskClasses",
     "Sample",

@@ -9,19 +9,30 @@ from ..errors import InputError
 from .annotations.labelme import holds_picture
 from .discover.names import folded, stem_of
 from .folders import IMAGE_SUFFIXES, of_kind, unread_among, walk
+from .ledger import Ledger
 
 
-def find_inputs(inputs: Sequence[Path], is_result: Callable[[Path], bool]) -> dict[Path, str]:
-    """Each image with its stem, which keeps its subfolders in front. In a folder, earlier results are passed over.
+def find_inputs(
+    inputs: Sequence[Path], is_result: Callable[[Path], bool], ledger: Ledger | None = None
+) -> dict[Path, str]:
+    """Each image with the name for its results: its stem, behind its subfolders. `ledger` accounts for every file.
 
-    What can't be read is among them, so that it is named when its turn comes, and stops nothing else.
+    A picture that can't be read is among them, so that it is named when its turn comes and stops nothing else.
     """
+    ledger = ledger or Ledger()
     found: dict[Path, str] = {}
     for given in inputs:
-        in_folder = [image for _, files in walk(given) for image in _pictures(files)] if given.is_dir() else []
-        images = [image for image in sorted(in_folder) if not is_result(Path(os.path.realpath(image)))]
-        found |= {image: image.relative_to(given).with_suffix("").as_posix() for image in images} or {given: given.stem}
-    if all(os.path.isdir(path) for path in found):  # noqa: PTH112 (It doesn't raise on a name that is too long.)
+        if not os.path.isdir(given):  # noqa: PTH112 (It doesn't raise on a name that is too long.)
+            found[given] = given.stem
+            continue
+        for _, files in walk(given):
+            results = {file for file in files if is_result(Path(os.path.realpath(file)))}
+            ledger.leave_out(files, "not an image")
+            ledger.leave_out(sorted(results), "from an earlier prediction")
+            for image in sorted(set(_pictures(files)) - results):
+                found[image] = image.relative_to(given).with_suffix("").as_posix()
+    ledger.use(found)
+    if all(os.path.isdir(path) for path in found):  # noqa: PTH112
         raise InputError(f"{inputs[0]}: holds no images")
     return found
 

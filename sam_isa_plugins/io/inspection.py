@@ -1,5 +1,6 @@
 """From the folders and options that a user gives to a manifest."""
 
+import hashlib
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -29,6 +30,8 @@ class DataOptions:
     channels: list[int] | None = None
     classes: list[str] | None = None
     ignore: list[str] | None = None
+    group: str | None = None
+    objects: bool | None = None
 
     def with_absolute_paths(self) -> "DataOptions":
         def whole(path: str | None) -> str | None:
@@ -54,8 +57,14 @@ class Inspection:
     left_out: list[str]
     leaks: list[tuple[Path, Path]]  # validation and test images, each with the training image that it repeats
 
+    @property
+    def digests(self) -> dict[Sample, str]:
+        """A short hash of each sample's pixels, by which a model remembers what it has seen."""
+        prints = self.survey.fingerprints
+        return {one: hashlib.sha256(prints[one.image].tobytes()).hexdigest()[:16] for one in self.manifest.pairs}
 
-def inspect_data(options: DataOptions, seed: int = 0) -> Inspection:
+
+def inspect_data(options: DataOptions, seen: frozenset[str] = frozenset()) -> Inspection:
     """Finds the pairs, decodes them all, settles what their values mean and draws a validation split."""
     options = options.with_absolute_paths()
     if bool(options.data) == bool(options.images) or (options.images and not options.masks):
@@ -79,15 +88,15 @@ def inspect_data(options: DataOptions, seed: int = 0) -> Inspection:
     classes = stored.classes if stored and not (options.classes or options.ignore) else None
     found = survey(layout.pairs, options.classes, options.ignore, intensity, classes)
     if sum(share > 0 for share in found.shares) < 2 and found.empty_count == found.pair_count:
-        raise InputError(f"{layout.train[0].mask.parent}: no mask has any foreground")
+        raise InputError(f"{layout.train[0].label_path.parent}: no mask has any foreground")
 
     families = find_families(found.fingerprints, found.fingerprints)
     train, val = layout.train, layout.val
     if not val:
         # Where all images are alike, as in a drawn set, only their names can keep them apart.
         apart = families if len({families[pair.image] for pair in train}) > 1 else None
-        train, val = (hold_out(layout.train, part, VALIDATION_SHARE, seed, apart) for part in ("train", "val"))
-        validation = f"held out of the training images with seed {seed}"
+        train, val = (hold_out(layout.train, part, VALIDATION_SHARE, 0, apart) for part in ("train", "val"))
+        validation = "held out of the training images"
     trained_on = {families[pair.image]: pair.image for pair in reversed(train)}
     scored = [*val, *(pair for pairs in layout.tests.values() for pair in pairs)]
     leaks = [(pair.image, trained_on[families[pair.image]]) for pair in scored if families[pair.image] in trained_on]
@@ -139,7 +148,7 @@ def _require_apart(layout: Layout) -> None:
 
 
 def _common_root(roots: Sequence[Path], pairs: Sequence[Sample]) -> Path:
-    folders = {*roots, *(path.parent for pair in pairs for path in (pair.image, pair.mask))}
+    folders = {*roots, *(path.parent for pair in pairs for path in (pair.image, pair.label_path))}
     try:
         return Path(os.path.commonpath(list(folders)))
     except ValueError:  # They are on several of Windows's drives.

@@ -1,7 +1,9 @@
-"""manifest.json: a set's pairs and splits, and what its values mean. Whatever reads the set follows it."""
+"""manifest.json: a set's samples and splits, and what its values mean. Whatever reads the set follows it."""
 
+import difflib
 import json
 import os
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,12 +12,17 @@ from ..errors import InputError
 from .annotations.shapes import naming
 from .atomic import open_atomically
 from .intensity import Intensity
-from .labels.classes import MaskClasses, spell_value
+from .labels.classes import MaskClasses, parse_value, spell_value
 from .labels.declaration import OTHER
 from .sample import FORMATS, Sample
 from .text import read_json
 
-MANIFEST_VERSION = 1
+MANIFEST_VERSION = 2
+TASKS = ("classes", "objects", "boxes")
+
+_KEYS = ("format_version", "root", "task", "classes", "ignore", "categories", "splits")
+_TYPE_NAMES = {str: "text", int: "a whole number", float: "a number", list: "a list", dict: "an object"}
+_REQUIRED = object()
 
 
 @dataclass(frozen=True)
@@ -25,14 +32,16 @@ class Manifest:
     classes: MaskClasses
     shares: tuple[float, ...]
     intensity: Intensity
+    task: str = "classes"  # one of TASKS
 
     @property
     def tests(self) -> dict[str, list[Sample]]:
-        return {name: pairs for name, pairs in self.splits.items() if name not in ("train", "val") and pairs}
+        return {name: samples for name, samples in self.splits.items() if name not in ("train", "val") and samples}
 
     @property
     def pairs(self) -> list[Sample]:
-        return [pair for pairs in self.splits.values() for pair in pairs]
+        """The samples of all splits."""
+        return [sample for samples in self.splits.values() for sample in samples]
 
     def moved_to(self, root: Path) -> "Manifest":
         """The same files below another folder."""
@@ -44,14 +53,11 @@ class Manifest:
 
         if root == self.root:
             return self
-        splits = {
-            name: [replace(pair, image=moved(pair.image), mask=moved(pair.mask)) for pair in pairs]
-            for name, pairs in self.splits.items()
-        }
+        splits = {name: [sample.with_paths(moved) for sample in samples] for name, samples in self.splits.items()}
         return replace(self, root=root, splits=splits)
 
-    def save(self, path: Path) -> None:
-        """One line for each class and each pair, so that a person can edit it."""
+    def to_bytes(self) -> bytes:
+        """JSON with one line for each class and each sample, so that a person can edit it."""
         classes = self.classes
         entries = [
             {
@@ -65,31 +71,41 @@ class Manifest:
         fields = {
             "format_version": MANIFEST_VERSION,
             "root": str(self.root),
+            "task": self.task,
             "classes": entries,
             "ignore": list(map(spell_value, classes.ignore)),
             "categories": list(classes.categories),
             **self.intensity.to_dict(),
-            "splits": {name: list(map(_entry_of, pairs)) for name, pairs in self.splits.items()},
+            "splits": {name: [_entry_of(one, self.root) for one in samples] for name, samples in self.splits.items()},
         }
+        # A file's name need not be valid Unicode. Its odd characters become JSON's own escapes.
+        return f"{_format(fields)}\n".encode(errors="backslashreplace")
+
+    def save(self, path: Path) -> None:
         with open_atomically(path, "wb") as file:
-            # A file's name need not be valid Unicode. Its odd characters become JSON's own escapes.
-            file.write(f"{_format(fields)}\n".encode(errors="backslashreplace"))
+            file.write(self.to_bytes())
 
     @classmethod
     def read(cls, path: Path) -> "Manifest":
         """Relative paths start at `root`, and that at the manifest's own folder."""
-        fields = read_json(path)
-        if not isinstance(fields, dict) or not fields.keys() >= {"format_version", "classes", "splits"}:
+        content = read_json(path)
+        if not isinstance(content, dict) or not content.keys() >= {"format_version", "classes", "splits"}:
             raise InputError(f"{path}: is no manifest. A COCO file goes after --masks, with --images DIR")
         with naming(str(path)):
-            if fields["format_version"] > MANIFEST_VERSION:
-                raise ValueError(f"is of format {fields['format_version']}: upgrade sam-isa-plugins")
-            root = absolute(path.parent / fields.get("root", ""))
-            splits = {name: [_pair_of(entry, root) for entry in pairs] for name, pairs in fields["splits"].items()}
-            shares = tuple(float(entry.get("share", 0)) for entry in fields["classes"])
-            return cls(
-                root, {"train": [], "val": [], **splits}, _classes_of(fields), shares, Intensity.from_dict(fields)
-            )
+            fields = _Fields(content, "", (*_KEYS, *Intensity().to_dict()))
+            if (version := fields.get("format_version", int)) > MANIFEST_VERSION:
+                raise ValueError(f"is of format {version}: upgrade sam-isa-plugins")
+            if (task := fields.get("task", str, "classes")) not in TASKS:
+                raise ValueError(f"task is {task!r}, which is none of {', '.join(TASKS)}")
+            root = absolute(path.parent / Path(fields.get("root", str, "")).expanduser())
+            listed = _Fields(fields.get("splits", dict), "splits", ("train", "val"))
+            splits = {
+                name: [_sample_of(entry, root) for entry in listed.objects(name, _SAMPLE_KEYS)]
+                for name in dict.fromkeys(["train", "val", *listed.content])
+            }
+            fields.list_of("channels", int), fields.list_of("range", float)
+            manifest = cls(root, splits, *_classes_of(fields), Intensity.from_dict(content), task)
+            return _follow_root(manifest) if version == 1 and content.get("root") else manifest
 
 
 def absolute(path: str | Path) -> Path:
@@ -97,35 +113,109 @@ def absolute(path: str | Path) -> Path:
     return Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100
 
 
-def _entry_of(pair: Sample) -> dict[str, str]:
-    annotation = (
-        {} if pair.format == "mask" else {"format": pair.format, **({"entry": pair.entry} if pair.entry else {})}
+class _Fields:
+    """A JSON object that a person may have edited. Whatever is wrong in it is named by its key."""
+
+    def __init__(self, content: dict[str, Any], place: str, known: Collection[str]) -> None:
+        self.content, self.prefix = content, f"{place}." if place else ""
+        # Other keys may be a person's notes, but a misspelt one would be an edit without effect.
+        for key in content.keys() - set(known):
+            if meant := difflib.get_close_matches(key.lower(), set(known) - content.keys(), cutoff=0.8):
+                raise ValueError(f"{self.prefix}{key} is no key of a manifest; is {meant[0]} meant?")
+
+    def get(self, key: str, kind: type, default: Any = _REQUIRED) -> Any:
+        if self.content.get(key) is not None:
+            return _checked(self.content[key], kind, self.prefix + key)
+        if default is _REQUIRED:
+            raise ValueError(f"{self.prefix}{key} is missing")
+        return default
+
+    def list_of(self, key: str, kind: type) -> list[Any]:
+        items = enumerate(self.get(key, list, []))
+        return [_checked(item, kind, f"{self.prefix}{key}[{index}]") for index, item in items]
+
+    def objects(self, key: str, known: Collection[str]) -> list["_Fields"]:
+        items = enumerate(self.list_of(key, dict))
+        return [_Fields(item, f"{self.prefix}{key}[{index}]", known) for index, item in items]
+
+    def parsed(self, key: str, parse: Callable[[Any], Any], value: Any) -> Any:
+        with naming(self.prefix + key):
+            return parse(value)
+
+
+def _checked(value: Any, kind: type, key: str) -> Any:
+    if type(value) is not kind and (kind, type(value)) != (float, int):
+        raise ValueError(f"{key} must be {_TYPE_NAMES[kind]}, not {json.dumps(value, ensure_ascii=False)[:60]}")
+    return value
+
+
+_SAMPLE_KEYS = ("image", "mask", "format", "entry", "frame", "group", "parts")
+
+
+def _entry_of(sample: Sample, root: Path) -> dict[str, Any]:
+    def relative(path: Path) -> str:
+        return path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path)
+
+    entry = {
+        "image": relative(sample.image),
+        "mask": relative(sample.label_path),
+        "format": sample.format if sample.is_drawn else None,
+        "entry": sample.entry or None,
+        "frame": sample.frame,
+        "group": sample.group or None,
+        "parts": [{"class": name, "mask": relative(path)} for name, path in sample.parts] or None,
+    }
+    return {key: value for key, value in entry.items() if value is not None}
+
+
+def _sample_of(entry: _Fields, root: Path) -> Sample:
+    if (form := entry.get("format", str, "mask")) not in (forms := ("mask", "masks", *FORMATS)):
+        raise ValueError(f"{entry.prefix}format is {form!r}, which is none of {', '.join(dict.fromkeys(forms))}")
+    parts = entry.objects("parts", ("class", "mask"))
+    return Sample(
+        root / entry.get("image", str),
+        root / entry.get("mask", str),
+        form,
+        entry.get("entry", str, ""),
+        entry.get("frame", int, None),
+        entry.get("group", str, ""),
+        tuple((part.get("class", str, ""), root / part.get("mask", str)) for part in parts),
     )
-    return {"image": str(pair.image), "mask": str(pair.mask), **annotation}
 
 
-def _pair_of(entry: dict[str, str], root: Path) -> Sample:
-    if entry.get("format", "mask") not in FORMATS:
-        raise ValueError(f"the format of {entry['image']} is none of {', '.join(FORMATS)}")
-    return Sample(root / entry["image"], root / entry["mask"], entry.get("format", "mask"), entry.get("entry", ""))
-
-
-def _classes_of(fields: dict[str, Any]) -> MaskClasses:
-    entries = fields["classes"]
-    listed = [[value for value in entry["values"] if value != OTHER] for entry in entries]
-    others = [label for label, entry in enumerate(entries) if OTHER in entry["values"]]
-    if not all(listed) or len(others) > 1:
-        raise ValueError(f"each class needs a value to be written in, and only one can have '{OTHER}' too")
-    has_palette = all("colour" in entry for entry in entries)
-    return MaskClasses(
-        names=tuple(entry["name"] for entry in entries),
-        values=tuple(values[0] for values in listed),
-        palette=tuple(entry["colour"] for entry in entries) if has_palette else None,
-        ignore=tuple(fields.get("ignore") or ()),
-        aliases=tuple(tuple(values[1:]) for values in listed),
+def _classes_of(fields: _Fields) -> tuple[MaskClasses, tuple[float, ...]]:
+    """The classes, and the share of each."""
+    entries = fields.objects("classes", ("name", "values", "share", "colour"))
+    values = [
+        [entry.parsed("values", parse_value, value) for value in entry.get("values", list) if value != OTHER]
+        for entry in entries
+    ]
+    others = [label for label, entry in enumerate(entries) if OTHER in entry.content["values"]]
+    if not all(values) or len(others) > 1:
+        raise ValueError(f"classes: each needs a value to be written in, and only one can have '{OTHER}' too")
+    colours = [one.parsed("colour", parse_value, one.content["colour"]) for one in entries if "colour" in one.content]
+    classes = MaskClasses(
+        names=tuple(entry.get("name", str) for entry in entries),
+        values=tuple(listed[0] for listed in values),
+        palette=tuple(colours) if len(colours) == len(entries) else None,
+        ignore=tuple(fields.parsed("ignore", parse_value, value) for value in fields.get("ignore", list, [])),
+        aliases=tuple(tuple(listed[1:]) for listed in values),
         other=others[0] if others else None,
-        categories=tuple(fields.get("categories") or ()),
+        categories=tuple(fields.list_of("categories", str)),
     )
+    return classes, tuple(float(entry.get("share", float, 0)) for entry in entries)
+
+
+def _follow_root(manifest: Manifest) -> Manifest:
+    """Format 1 listed absolute paths. If none is below `root`, that was edited, and the files are looked for there."""
+    paths = [path for sample in manifest.pairs for path in (sample.image, sample.label_path)]
+    if not paths or any(path.is_relative_to(manifest.root) for path in paths):
+        return manifest
+    common = Path(os.path.commonpath([path.parent for path in paths]))
+    for earlier in (common, *common.parents):
+        if (manifest.root / paths[0].relative_to(earlier)).exists():
+            return replace(manifest, root=earlier).moved_to(manifest.root)
+    raise ValueError(f"root is {manifest.root}, but {paths[0].relative_to(common)} is not below it")
 
 
 def _format(value: Any, indent: str = "") -> str:

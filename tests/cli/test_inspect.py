@@ -3,6 +3,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -88,9 +89,9 @@ def test_a_manifest_gives_itself_back_and_an_edited_one_is_kept(kind, inspect, t
     ("edit", "message"),
     [
         (lambda manifest: manifest["classes"].pop(), "the value 2 is none of the classes"),
-        (lambda manifest: manifest["classes"][1].pop("values"), "manifest.json: lacks 'values'"),
-        (lambda manifest: manifest["classes"][1].update(values=["red"]), "manifest.json: a mask value is"),
-        (lambda manifest: manifest.update(format_version=2), "upgrade"),
+        (lambda manifest: manifest["classes"][1].pop("values"), "manifest.json: classes[1].values is missing"),
+        (lambda manifest: manifest["classes"][1].update(values=["red"]), "classes[1].values: a mask value is"),
+        (lambda manifest: manifest.update(format_version=99), "upgrade"),
         (lambda manifest: manifest.update(range=[5, 1]), "manifest.json: an intensity range"),
         (lambda manifest: manifest["splits"]["val"].extend(manifest["splits"]["train"]), "both a training and a"),
         (lambda manifest: manifest["splits"]["val"][0].update(image="gone.png"), "set/gone.png: can't be read"),
@@ -105,14 +106,13 @@ def test_a_wrong_edit_gets_one_line(edit, message, inspect, tmp_path, capsys):
     assert message in error and error.count("\n") == 1
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_variants_and_copies_stay_on_one_side(seed, inspect, tmp_path):
+def test_variants_and_copies_stay_on_one_side(inspect, tmp_path):
     write_set(tmp_path / "set", [f"{photo}_jpg.rf.{photo}{number}f" for photo in "abcd" for number in range(3)])
     write_set(tmp_path / "set", "efgh", seed=20)
     for name in "efgh":
         Image.open(tmp_path / f"set/images/{name}.png").resize((256, 192)).save(tmp_path / f"set/images/{name}2.jpg")
         shutil.copy(tmp_path / f"set/masks/{name}.png", tmp_path / f"set/masks/{name}2.png")
-    manifest = inspect(tmp_path / "set", "--seed", seed)
+    manifest = inspect(tmp_path / "set")
     train, val = ({stem[0] for stem in stems(manifest, split)} for split in ("train", "val"))
     assert val and not train & val
 
@@ -196,7 +196,7 @@ def test_with_two_folders_the_options_that_it_offers_work_as_typed(kinds, inspec
     offered = capsys.readouterr().err.partition("pick one with ")[2].split(" or ")
     for option, kind in zip(offered, kinds, strict=True):
         manifest = inspect("--images", tmp_path / "photos", *shlex.split(option))
-        masks = {tmp_path / pair["mask"] for pairs in manifest["splits"].values() for pair in pairs}
+        masks = {Path(manifest["root"], pair["mask"]) for pairs in manifest["splits"].values() for pair in pairs}
         assert masks == {tmp_path / "my labels" / kind.replace("#", str(number)) for number in range(3)}
 
 

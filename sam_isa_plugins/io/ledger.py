@@ -1,0 +1,84 @@
+"""The account of what a user gave: each file or entry is either used, or named with the reason why it isn't."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Item(NamedTuple):
+    """A file or, with `entry`, something in it: a frame, a shape, or an image that it lists."""
+
+    path: Path
+    entry: str = ""
+
+
+class Reason(NamedTuple):
+    """`text` follows a count, as in "3 without labels". `is_lost_label` says that a run should stop and ask."""
+
+    text: str
+    is_lost_label: bool = False
+
+
+UNRECOGNISED = Reason("neither an image nor labels in a known format")
+
+
+class Ledger:
+    """Whatever is given counts as left out until it is used, so nothing goes unsaid because a reader forgot it."""
+
+    def __init__(self) -> None:
+        self._reasons: dict[Item, Reason | None] = {}
+
+    def give(self, items: Iterable[Path | Item]) -> None:
+        for item in map(_as_item, items):
+            self._reasons.setdefault(item, UNRECOGNISED)
+
+    def use(self, items: Iterable[Path | Item]) -> None:
+        self._reasons.update(dict.fromkeys(map(_as_item, items)))
+
+    def leave_out(self, items: Iterable[Path | Item], reason: str, is_lost_label: bool = False) -> None:
+        """Replaces whatever was recorded for the items before."""
+        self._reasons.update(dict.fromkeys(map(_as_item, items), Reason(reason, is_lost_label)))
+
+    def add(self, other: "Ledger") -> None:
+        """Joins two accounts. An item that either has used is used, as a shared folder of masks is."""
+        self._reasons |= {item: why for item, why in other._reasons.items() if self._reasons.get(item, UNRECOGNISED)}
+
+    @property
+    def given(self) -> list[Item]:
+        return list(self._reasons)
+
+    @property
+    def used(self) -> list[Item]:
+        return [item for item, reason in self._reasons.items() if reason is None]
+
+    @property
+    def left_out(self) -> dict[Item, Reason]:
+        return {item: reason for item, reason in self._reasons.items() if reason}
+
+    def lines(self, only_lost_labels: bool = False) -> list[str]:
+        """One line for each reason in each folder, or in each file of entries. Lost labels come first."""
+        names: dict[tuple[Path, Reason], list[str]] = defaultdict(list)
+        for (path, entry), reason in self.left_out.items():
+            if reason.is_lost_label or not only_lost_labels:
+                names[path if entry else path.parent, reason].append(entry or path.name)
+        places = sorted(names, key=lambda place: (not place[1].is_lost_label, place[1] == UNRECOGNISED, place))
+        return [f"{path}: {len(names[path, why])} {why.text} ({some_of(names[path, why])})" for path, why in places]
+
+    def summary(self) -> str:
+        """For example "12 files: 10 used, 2 left out"."""
+        parts = []
+        for unit, are_entries in (("files", False), ("entries in them", True)):
+            if reasons := [reason for item, reason in self._reasons.items() if bool(item.entry) == are_entries]:
+                used = reasons.count(None)
+                parts.append(f"{len(reasons)} {unit}: {used} used, {len(reasons) - used} left out")
+        return "; ".join(parts)
+
+
+def some_of(names: Sequence[str]) -> str:
+    """The first three names, and how many follow."""
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
+
+
+def _as_item(item: Path | Item) -> Item:
+    return item if isinstance(item, Item) else Item(item)
