@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pycocotools import mask as coco_masks
 
-# A crowd of this class is a region that nobody labelled: it may hold objects of any class.
-ANY_CLASS = 0
-_PIXELS_AT_ONCE = 2**22
+from ..measures.object_overlaps import ANY_CLASS, spread
+
+__all__ = ["ANY_CLASS", "Mask", "Objects", "Placed"]
+
+_PIXELS_AT_ONCE, _RUNS_AT_ONCE = 2**22, 2**16
 
 
 class Placed(Protocol):
@@ -128,6 +130,10 @@ class Objects:
         return self.runs is not None
 
     @property
+    def nbytes(self) -> int:
+        return sum(value.nbytes for value in vars(self).values() if isinstance(value, np.ndarray))
+
+    @property
     def areas(self) -> np.ndarray:
         """In pixels: of the masks, or of the boxes where there are none."""
         if self.runs is None:
@@ -176,8 +182,15 @@ class Objects:
     def paint(self, values: ArrayLike, dtype: Any) -> np.ndarray:
         """An image with each object's value, and 0 elsewhere. Smaller objects lie on larger ones, and all on crowds."""
         canvas, order = np.zeros(self.shape, dtype), np.lexsort((-self.areas, ~self.crowds))
-        for mask, value in zip(self.select(order).masks(), np.asarray(values)[order], strict=True):
-            canvas[mask.place][mask.patch] = value
+        ordered, values = self.select(order), np.asarray(values)[order]
+        if ordered.runs is None:
+            for mask, value in zip(ordered.masks(), values, strict=True):
+                canvas[mask.place] = value
+            return canvas
+        for first in range(0, len(ordered.runs), _RUNS_AT_ONCE):
+            runs = ordered.runs[first : first + _RUNS_AT_ONCE]
+            for value, row, start, stop in zip(values[runs[:, 0]].tolist(), *runs[:, 1:].T.tolist(), strict=True):
+                canvas[row, start:stop] = value
         return canvas
 
     def numbered(self) -> np.ndarray:
@@ -220,13 +233,6 @@ class Objects:
     def _sum_over_pixels(self, mean_of_run: Any) -> np.ndarray:
         assert self.runs is not None
         return np.bincount(self.runs[:, 0], (self.runs[:, 3] - self.runs[:, 2]) * mean_of_run, len(self))
-
-
-def spread(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Every whole number in each of the ranges, as the range's index and the number."""
-    lengths = np.maximum(stops - starts, 0)
-    ranges = np.repeat(np.arange(len(lengths)), lengths)
-    return ranges, np.arange(len(ranges)) + (starts - (lengths.cumsum() - lengths))[ranges]
 
 
 def _runs_of(values: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from pycocotools import mask as coco_masks
@@ -8,7 +8,6 @@ from pycocotools import mask as coco_masks
 from sam_isa_plugins.io.objects import Mask, Objects
 
 stacks = arrays(bool, st.tuples(st.integers(0, 4), st.integers(1, 7), st.integers(1, 7)))
-quickly = settings(max_examples=40, deadline=None, derandomize=True)
 
 
 def objects_of(stack):
@@ -22,7 +21,6 @@ def stack_of(objects):
     return stack
 
 
-@quickly
 @given(stacks)
 def test_overlapping_masks_come_back_with_the_runs_areas_and_boxes_of_pycocotools(stack):
     objects = objects_of(stack)
@@ -37,7 +35,6 @@ def test_overlapping_masks_come_back_with_the_runs_areas_and_boxes_of_pycocotool
         assert not area or centre == pytest.approx(np.argwhere(plane).mean(0)[::-1] + 0.5)
 
 
-@quickly
 @given(stacks, st.sampled_from([1, 3, 5]), st.sampled_from([1, 3]))
 def test_resizing_takes_the_nearest_pixel(stack, down, across):
     large = stack.repeat(down, 1).repeat(across, 2)
@@ -48,7 +45,7 @@ def test_resizing_takes_the_nearest_pixel(stack, down, across):
 def test_more_objects_than_sixteen_bits_can_number():
     numbers = np.arange(257 * 256, dtype=np.uint32).reshape(257, 256)
     objects = Objects.from_numbered(numbers * 3)
-    assert len(objects) == numbers.max() and np.array_equal(objects.numbered(), numbers)
+    assert len(objects) == numbers.max() > 65_535 and np.array_equal(objects.numbered(), numbers)
 
 
 def test_small_boxes_are_painted_on_large_ones_and_all_on_crowds():
