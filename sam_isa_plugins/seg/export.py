@@ -3,7 +3,6 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
@@ -15,12 +14,12 @@ from ..checkpoints.description import Shape
 from ..checkpoints.sources import Source
 from ..errors import ExportError, InputError
 from ..inference import OnnxPredictor, Prediction
-from ..inference.onnx.graph import complete
-from ..inference.onnx.metadata import INPUT, OUTPUTS
-from ..io.atomic import open_atomically
+from ..inference.onnx.file import candidate_for, write_model
+from ..inference.onnx.graph import NETWORK_INPUT, NETWORK_OUTPUT, complete
+from ..inference.onnx.metadata import INPUT, OUTPUTS, to_metadata
 from ..io.containers.pictures.images import Picture, rescaled_shape, to_rgb
+from ..ops.onnx_tracing import trace
 from .network import logits_of
-from .onnx_tracing import trace
 from .predictor import Predictor
 
 # Of the pixels, those whose label may differ; of the logits' spread, how far they may be off.
@@ -37,19 +36,14 @@ def export(model: Source, out: Path, *, base: Source | None = None, picture: Pic
         rgb = np.ascontiguousarray(predictor.prepare(rgb)[: size[0], : size[1], ::-1])
         predictor.description = replace(description, scale=None)
     logits, expected = predictor.segmenter.network(predictor.prepare(rgb)[None])[0], predictor.predict_rgb(rgb)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    # Beside the result, which it then becomes in one step.
-    with TemporaryDirectory(prefix=".", dir=out.parent) as folder:
-        path, example = Path(folder, out.name), torch.zeros(1, 3, *size)
-        trace(predictor.model, partial(_logits_of_rgb, predictor.model, size, bool(description.scale)), example, path)
-        del predictor
-        complete(graph := onnx.load(path), description)
-        with open_atomically(path, "wb") as file:
-            file.write(graph.SerializeToString())
+    with candidate_for(out) as path:
+        network = partial(_logits_of_rgb, predictor.model, size, bool(description.scale))
+        trace(predictor.model, network, {NETWORK_INPUT: torch.zeros(1, 3, *size)}, path, [NETWORK_OUTPUT])
+        del predictor, network
+        complete(graph := onnx.load(path), size, len(logits))
+        write_model(graph, to_metadata(description), path)
         del graph
-        check = _check(OnnxPredictor(path, device="cpu"), rgb, expected, logits)
-        path.replace(out)
-    return check
+        return _check(OnnxPredictor(path, device="cpu"), rgb, expected, logits)
 
 
 def _require_one_size(predictor: Predictor, source: Source) -> Shape:

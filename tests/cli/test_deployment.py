@@ -21,7 +21,7 @@ from sam_isa_plugins.checkpoints.trained_model import TrainedModel
 from sam_isa_plugins.engine import load_config
 from sam_isa_plugins.errors import InputError
 from sam_isa_plugins.inference import OnnxPredictor
-from sam_isa_plugins.inference.onnx import graph as onnx_graph
+from sam_isa_plugins.inference.onnx import file as onnx_file
 from sam_isa_plugins.io import Manifest, MaskClasses, read_image, read_labels
 from sam_isa_plugins.io.labels.colours import class_colours
 from sam_isa_plugins.seg import Predictor, export
@@ -111,7 +111,7 @@ def test_the_graph_alone_takes_bytes_and_gives_labels_at_their_size(size, run):
 
 def test_weights_past_the_formats_limit_are_halved_and_a_wrong_file_is_not_kept(run, tmp_path, monkeypatch, capsys):
     size, out = (run / "model.onnx").stat().st_size, tmp_path / "model.onnx"
-    monkeypatch.setattr(onnx_graph, "_MOST_WEIGHT_BYTES", 0.7 * size)
+    monkeypatch.setattr(onnx_file, "_MOST_WEIGHT_BYTES", 0.7 * size)
     assert sam_isa("export", run, "--out", out, "--picture", run.parent / "data/images/001.png") == 0
     assert 0.5 * size < len(kept := out.read_bytes()) < 0.8 * size
 

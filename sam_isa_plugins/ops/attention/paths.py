@@ -14,7 +14,7 @@ from .. import hardware
 from ..products.linear_layers import is_eager
 from . import bands, whole
 from .checks import TOLERANCES, by_reference, error_of, trial_call
-from .exportable import exportable_attention
+from .exportable import exportable_attention, is_exporting
 from .folded import folded_attention
 from .fused import fused_attention
 from .operands import Operands
@@ -43,7 +43,7 @@ def choose_path(x: Operands) -> str:
     backend = os.environ.get(BACKEND_VARIABLE, BACKENDS[0])
     if backend not in BACKENDS:
         raise ValueError(f"{BACKEND_VARIABLE} must be one of {', '.join(BACKENDS)}, not {backend!r}")
-    if torch.jit.is_tracing() and torch.onnx.is_in_onnx_export():
+    if is_exporting():
         return "onnx"
     if backend == "reference" or x.q.numel() == 0 or x.k.numel() == 0:
         return "reference"
