@@ -8,15 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError
-from .annotations.categories import Tally, settle_categories
 from .containers.pictures.decode import decode
 from .containers.pictures.images import AS_STORED, as_rgb, pick_channels
+from .discover.values import Finding, MaskFinding, ShapeFinding, settle_classes
 from .intensity import Intensity, Span, measure_span, span_of_set
-from .labels.census import Note, take_note
 from .labels.classes import IGNORE, MaskClasses
-from .labels.codes import count_codes
-from .labels.declaration import Declaration
-from .labels.discovery import settle_classes
+from .labels.codes import count_codes, read_codes
 from .parallel import map_on_all_cores
 from .sample import Sample, shape_problem
 from .splits import fingerprint
@@ -70,17 +67,17 @@ def survey(
     if not pairs:
         raise InputError("there are no pairs of image and mask")
 
-    def look_at(pair: Sample) -> tuple[Note | Tally, Span | None, np.ndarray]:
+    def look_at(pair: Sample) -> tuple[Finding, Span | None, np.ndarray]:
         raster = decode(pair.image, _LEAST_SIDE)
         picked = pick_channels(raster, intensity.channels, str(pair.image))
         span = None if picked.dtype in (np.uint8, bool) else measure_span(picked, raster.no_data)
         return examine(pair), span, fingerprint(as_rgb(raster, intensity, str(pair.image)))
 
     found, spans, fingerprints = zip(*map_on_all_cores(look_at, pairs), strict=True)
-    settled = classes or settle(found, names, ignore)
+    settled = classes or settle_classes(found, names, ignore)
 
-    def count(pair: Sample, seen: Note | Tally) -> Counter[int]:
-        return seen.by_class(settled) if isinstance(seen, Tally) else Counter(count_codes(pair.labels(settled)))
+    def count(pair: Sample, seen: Finding) -> Counter[int]:
+        return seen.by_class(settled) if isinstance(seen, ShapeFinding) else Counter(count_codes(pair.labels(settled)))
 
     counts = map_on_all_cores(lambda both: count(*both), zip(pairs, found, strict=True))
     return Survey(
@@ -91,22 +88,11 @@ def survey(
     )
 
 
-def examine(pair: Sample, check_shape: bool = True) -> Note | Tally:
+def examine(pair: Sample, check_shape: bool = True) -> Finding:
     drawing = None if pair.format == "mask" else pair.drawing()
     if check_shape and (problem := shape_problem(pair, drawing)):
         raise InputError(problem)
-    return take_note(pair.mask) if drawing is None else Tally.of(drawing, pair.mask)
+    return MaskFinding.of(read_codes(pair.mask)) if drawing is None else ShapeFinding.of(drawing, pair.mask)
 
 
-def settle(found: Sequence[Note | Tally], names: Sequence[str] | None, ignore: Sequence[str] | None) -> MaskClasses:
-    notes = [note for note in found if isinstance(note, Note)]
-    tallies = [tally for tally in found if isinstance(tally, Tally)]
-    if notes and tallies:
-        raise InputError(
-            f"{notes[0].path} is a mask and {tallies[0].path} holds shapes, but a set has one or the other"
-        )
-    return (
-        settle_categories(tallies, names, ignore)
-        if tallies
-        else settle_classes(notes, Declaration.parse(names, ignore))
-    )
+settle = settle_classes  # Until its last callers have moved.

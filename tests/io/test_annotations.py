@@ -10,8 +10,9 @@ from PIL import Image, ImageDraw
 from pycocotools import mask as coco_masks
 
 from sam_isa_plugins.errors import InputError
-from sam_isa_plugins.io import IGNORE, Sample, find_layout, pair_folders, read_image, read_labels, survey
+from sam_isa_plugins.io import IGNORE, Sample, find_layout, read_image, read_labels, survey
 from sam_isa_plugins.io.annotations.shapes import Drawing, polygons_shape
+from sam_isa_plugins.io.discover.search import layout_of_folders
 from support.annotations import (
     HEIGHT,
     WIDTH,
@@ -65,7 +66,7 @@ def test_run_lengths_in_cvats_layout(compressed, tmp_path):
     content["annotations"][0] |= dict(iscrowd=1, segmentation=dict(size=[HEIGHT, WIDTH], counts=counts))
     file = write_json(tmp_path / "annotations/instances_default.json", content)
     assert np.array_equal(read(tmp_path)[1], ring)
-    assert pair_folders(tmp_path / "images", file) == find_layout(tmp_path).train
+    assert layout_of_folders(tmp_path / "images", file).train == find_layout(tmp_path).train
 
 
 @pytest.mark.parametrize("spell", [float, str])

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from sam_isa_plugins.errors import InputError
-from sam_isa_plugins.io import IGNORE, discover_classes, read_labels, read_map, save_labels
+from sam_isa_plugins.io import IGNORE, read_labels, read_map, save_labels
+from support.annotations import classes_of
 from support.pictures import VOC_COLOURS, agree_off_the_edges, draw_labels, draw_photo, paint, save, save_tiff
 
 pytestmark = pytest.mark.cross_section
@@ -38,7 +39,7 @@ def write(folder, masks, suffix=".png", **options):
 def test_declared_values(values, names, ignore, table, tmp_path):
     labels = draw_labels(4)
     (path,) = write(tmp_path, [paint(labels, values)])
-    classes = discover_classes([path], names.split(), ignore.split())
+    classes = classes_of([path], names.split(), ignore.split())
     assert np.array_equal(read_labels(path, classes), paint(labels, table))
     save_labels(tmp_path / "again.png", paint(labels, table), classes)
     assert np.array_equal(read_labels(tmp_path / "again.png", classes), paint(labels, table))
@@ -50,7 +51,7 @@ def test_a_palette_goes_by_index_or_by_colour(names, tmp_path):
     labels[:4] = IGNORE
     (path,) = write(tmp_path, [labels], palette={**dict(enumerate(VOC_COLOURS)), 255: (224, 224, 192)})
     expected = np.where(labels == X, X, paint(labels % 255, (0, 2, 1)))
-    assert np.array_equal(read_labels(path, discover_classes([path], names.split(), ["255"])), expected)
+    assert np.array_equal(read_labels(path, classes_of([path], names.split(), ["255"])), expected)
 
 
 @pytest.mark.parametrize(
@@ -64,14 +65,14 @@ def test_a_palette_goes_by_index_or_by_colour(names, tmp_path):
 )
 def test_what_a_declaration_leaves_open_is_named(names, message, tmp_path):
     with pytest.raises(InputError, match=message):
-        discover_classes(write(tmp_path, [draw_labels(4)]), names.split())
+        classes_of(write(tmp_path, [draw_labels(4)]), names.split())
 
 
 def test_the_order_of_colours_does_not_depend_on_their_areas(tmp_path):
     colours = [(10, 90, 200), (130, 40, 240), (250, 220, 50)]
     for order in ([0, 1, 2], [2, 0, 1]):
         (path,) = write(tmp_path, [paint(draw_labels(3), np.array(colours)[order])])
-        assert discover_classes([path]).values == tuple(colours)
+        assert classes_of([path]).values == tuple(colours)
 
 
 @pytest.mark.parametrize("suffix", [".png", ".jpg"])
@@ -81,8 +82,8 @@ def test_black_on_white_is_asked_for(names, suffix, tmp_path):
     paths = write(tmp_path, [255 - 255 * labels, 255 + 0 * labels], suffix)
     for given_names in (None, ["crack"]):
         with pytest.raises(InputError, match="--classes background=255 foreground=0"):
-            discover_classes(paths, given_names)
-    classes = discover_classes(paths, names.split())
+            classes_of(paths, given_names)
+    classes = classes_of(paths, names.split())
     assert agree_off_the_edges(read_labels(paths[0], classes), labels) and not read_labels(paths[1], classes).any()
 
 
@@ -90,10 +91,10 @@ def test_black_on_white_is_asked_for(names, suffix, tmp_path):
 def test_a_palette_whose_index_and_colour_disagree_is_asked_for(names, tmp_path):
     labels = draw_labels()
     paths = write(tmp_path, [labels, 1 + 0 * labels], palette={0: (255, 255, 255)})
-    for read in (discover_classes, lambda paths: read_labels(paths[0])):
+    for read in (classes_of, lambda paths: read_labels(paths[0])):
         with pytest.raises(InputError, match=r"0\.png: .*--classes"):
             read(paths)
-    classes = discover_classes(paths, names.split())
+    classes = classes_of(paths, names.split())
     assert np.array_equal(read_labels(paths[0], classes), labels) and read_labels(paths[1], classes).all()
 
 
@@ -111,10 +112,10 @@ def numbered(count, dtype, first=1):
 def test_numbered_objects_are_asked_for_and_then_one_class(masks, tmp_path):
     paths = write(tmp_path, masks)
     with pytest.raises(InputError, match=r"numbers of objects.*--classes object"):
-        discover_classes(paths)
+        classes_of(paths)
     unseen = numbered(300, np.uint16)
     for names in (["cell"], ["background", "cell"]):
-        classes = discover_classes(paths, names)
+        classes = classes_of(paths, names)
         for path, mask in zip([*paths, save(tmp_path / "unseen.png", unseen)], [*masks, unseen], strict=True):
             assert np.array_equal(read_labels(path, classes), mask > 0)
 
@@ -131,7 +132,7 @@ def test_one_odd_file_never_changes_what_the_others_mean(tmp_path_factory, value
     masks[0] = cv2.blur(masks[0], (3, 3)) if soft else masks[0]
     paths = write(tmp_path_factory.mktemp("odd"), masks)
     try:
-        classes = discover_classes(paths)
+        classes = classes_of(paths)
     except InputError as error:
         assert "0.png" in str(error)
         return
@@ -151,7 +152,7 @@ def test_booleans_and_grey_cut_outs(tmp_path):
             np.dstack([np.random.default_rng(0).integers(90, 110, truth.shape, np.uint8), truth * 255]),
         ),
     ):
-        for classes in (None, discover_classes([path])):
+        for classes in (None, classes_of([path])):
             assert np.array_equal(read_labels(path, classes), truth), path
 
 
@@ -165,15 +166,13 @@ def test_the_misread_samples(real_data):
     truth = np.asarray(Image.open(folder / "truth.png")) > 0
     specked = sorted(folder.glob("one-speck/*"))
     for paths in (specked, [folder / "masks/boolean.tif"], [folder / "masks/grey-cut-out.png"]):
-        for classes in (None, discover_classes(paths)):
+        for classes in (None, classes_of(paths)):
             assert all(np.array_equal(read_labels(path, classes), truth) for path in paths)
     cells = sorted(folder.glob("numbered-cells/*"))
     for paths in (cells, [folder / "masks/palette-white-first.png"]):
         with pytest.raises(InputError, match="--classes"):
-            discover_classes(paths)
-    assert np.array_equal(
-        read_labels(cells[2], discover_classes(cells, ["cell"])), np.asarray(Image.open(cells[2])) > 0
-    )
+            classes_of(paths)
+    assert np.array_equal(read_labels(cells[2], classes_of(cells, ["cell"])), np.asarray(Image.open(cells[2])) > 0)
     with pytest.raises(InputError, match="white=255"):
         read_map(folder / "maps/same-in-16-bits.png")
     assert np.array_equal(read_map(folder / "maps/same-in-16-bits.png", 255), read_map(folder / "maps/8-bit.png"))

@@ -13,13 +13,13 @@ from sam_isa_plugins.io import (
     BINARY,
     IGNORE,
     MaskClasses,
-    discover_classes,
     read_labels,
     read_map,
     read_mask,
     read_mask_and_valid,
     save_labels,
 )
+from support.annotations import classes_of
 from support.pictures import (
     EXACT_MASK_FORMS,
     MASK_FORMS,
@@ -38,7 +38,7 @@ pytestmark = pytest.mark.cross_section
 def test_every_form_gives_the_same_labels_alone_and_in_its_set(form, tmp_path):
     labels = draw_labels()
     full, empty = MASK_FORMS[form](tmp_path / "full", labels), MASK_FORMS[form](tmp_path / "empty", 0 * labels)
-    discovered = discover_classes([full, empty])
+    discovered = classes_of([full, empty])
     assert discovered.names == BINARY.names
     for classes in (None, discovered):
         found = read_labels(full, classes)

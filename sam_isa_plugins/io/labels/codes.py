@@ -4,6 +4,7 @@ A code is a grey level or an index (up to 65535), or COLOUR + 0xRRGGBB. Grey col
 that white is 255 in a grey, a palette and an RGB file alike.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -29,7 +30,6 @@ NOISE = 32
 class CodedMask:
     path: Path
     codes: np.ndarray  # (H, W)
-    form: str  # how it was stored, to tell a set of mixed forms from one of several classes
     lossy: bool = False
     indices: dict[int, int] = field(default_factory=dict)  # the palette index of each code
 
@@ -79,8 +79,7 @@ def read_codes(path: str | Path) -> CodedMask:
         return _from_palette(path, raster.pixels, raster.palette)
     if raster.channels not in (1, 3):
         raise InputError(f"{path}: has {raster.channels} channels, but a mask is grey or RGB, with one value a class")
-    form = f"{raster.pixels.dtype}{raster.pixels.shape[2:]}{raster.lossy}"
-    return CodedMask(path, _pack(without_alpha(_whole_numbers(path, raster)), raster.lossy), form, raster.lossy)
+    return CodedMask(path, _pack(without_alpha(_whole_numbers(path, raster)), raster.lossy), raster.lossy)
 
 
 def count_codes(codes: np.ndarray) -> dict[int, int]:
@@ -121,6 +120,10 @@ def distance(first: int, second: int) -> int:
 
 def describe(code: int) -> str:
     return f"#{code - COLOUR:06x}" if code >= COLOUR else str(code)
+
+
+def listing(codes: Sequence[int], most: int = 40) -> str:
+    return ", ".join(map(describe, codes[:most])) + (", ..." if len(codes) > most else "")
 
 
 def without_alpha(pixels: np.ndarray) -> np.ndarray:
@@ -176,7 +179,7 @@ def _from_palette(path: Path, pixels: np.ndarray, palette: np.ndarray) -> CodedM
     colours = len(set(codes.tolist()))
     is_unfilled = colours == 1 or all(index < NOISE or index == 255 for index in used)
     if colours < len(used) and is_unfilled:  # Indices of one colour would otherwise become one class.
-        return CodedMask(path, pixels, "indices")
+        return CodedMask(path, pixels)
     table = np.zeros(256, codes.dtype)
     table[used] = codes
-    return CodedMask(path, table[pixels], "palette", indices=dict(zip(codes.tolist(), used, strict=True)))
+    return CodedMask(path, table[pixels], indices=dict(zip(codes.tolist(), used, strict=True)))

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 
 from ...errors import InputError
 from .classes import BINARY, MaskClasses, parse_value
-from .codes import Value, code_of, describe, value_of
-from .questions import listing
+from .codes import Value, code_of, describe, listing, value_of
 
 OTHER = "other"
 

@@ -7,10 +7,13 @@ import numpy as np
 from PIL import Image
 
 from ...errors import InputError
+from ..discover.values import classes_of_lone_mask
+from ..discover.values.paint import find_paint, inside, on_slope
 from .classes import BINARY, IGNORE, MaskClasses
 from .codes import COLOUR, NOISE, CodedMask, code_of, colour_of, describe, distance, read_codes
-from .contents import find_contents, inside, on_slope
-from .lone_mask import BRIGHT, classes_of_lone_mask
+
+# A grey mask that reaches this level is cut at 128, as the field's scoring kits cut it.
+_BRIGHT = 192
 
 
 def read_labels(path: str | Path, classes: MaskClasses | None = None) -> np.ndarray:
@@ -105,20 +108,20 @@ def _shades_of_foreground(mask: CodedMask, table: dict[int, int], classes: MaskC
     """How far each pixel is from the background, as a share of the way to what was painted on it."""
     background, foreground = map(code_of, classes.palette or classes.values)
     top = max(mask.counts)
-    if background == 0 and foreground == 255 and BRIGHT <= top <= 255:  # As the field's scoring kits take it.
+    if background == 0 and foreground == 255 and _BRIGHT <= top <= 255:  # As the field's scoring kits take it.
         return np.array(mask.shades)
-    contents = find_contents(mask)
-    if not contents.soft and not mask.lossy and not contents.unsure:
-        unlisted = [code for code in contents.sure if code not in table]
+    paint = find_paint(mask)
+    if not paint.soft and not mask.lossy and not paint.unsure:
+        unlisted = [code for code in paint.sure if code not in table]
         if unlisted and (background, foreground) != (0, 255):  # White on black stands for anything painted on black.
             raise _unlisted(mask, unlisted[0], classes)
     if background != 0:
         return _stretch(_contrast(mask, background), max(distance(background, foreground), 1))
-    if not contents.soft:
-        faintest = min(set(contents.sure) - {0}, default=1)
+    if not paint.soft:
+        faintest = min(set(paint.sure) - {0}, default=1)
         return _as_grey(mask.codes >= faintest / 2 if top < COLOUR else mask.codes > 0)
     strength = mask.shades if top < COLOUR else _contrast(mask, 0)
-    peaks = [peak for code in contents.sure if (peak := distance(code, 0)) >= NOISE]
+    peaks = [peak for code in paint.sure if (peak := distance(code, 0)) >= NOISE]
     if not peaks and strength.max() < 2 * NOISE:
         return np.zeros_like(strength)
     # Of several values, the faintest must still come out as foreground.
@@ -140,9 +143,9 @@ def _nearest(mask: CodedMask, table: dict[int, int], classes: MaskClasses) -> np
 
     Otherwise the edge between black and white would be a thin ring of the grey class.
     """
-    contents = find_contents(mask)
-    for code in contents.sure:
-        is_noise = (contents.soft or mask.lossy) and any(distance(code, listed) < NOISE for listed in table)
+    paint = find_paint(mask)
+    for code in paint.sure:
+        is_noise = (paint.soft or mask.lossy) and any(distance(code, listed) < NOISE for listed in table)
         if code not in table and not is_noise:
             if classes.other is None:
                 raise _unlisted(mask, code, classes)
