@@ -44,10 +44,12 @@ def draw_cases() -> dict[str, np.ndarray]:
 
 
 def score_ours(levels: np.ndarray, mask: np.ndarray) -> list[float]:
-    from sam_isa_plugins.measures.foreground import score_scaled_map  # Each side has only its own package.
+    # Each side has only its own package.
+    from sam_isa_plugins.measures.comparison import Comparison
+    from sam_isa_plugins.measures.table import FOREGROUND_MEASURES
 
-    scores = score_scaled_map(levels, mask > 128)
-    return [scores[name] for name in ("Sm", "Em", "wFm", "MAE")]
+    comparison = Comparison(levels, mask)
+    return [FOREGROUND_MEASURES[name].of_image(comparison) for name in ("Sm", "Em", "wFm", "MAE")]
 
 
 def score_peer(levels: np.ndarray, mask: np.ndarray) -> list[float]:

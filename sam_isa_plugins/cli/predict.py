@@ -1,21 +1,21 @@
 """Write a mask, a probability map and an overlay for each image, at the image's own size."""
 
 import argparse
-import errno
 import sys
-from functools import partial
 from pathlib import Path
 
+from ..checkpoints.hub import ADAPTER_FILE, HubFile
 from ..errors import InputError
 from ..inference import OnnxPredictor
+from ..inference.batch import predict_into
 from ..inference.onnx.metadata import SUFFIX
 from ..inference.predictor import BasePredictor
-from ..inference.prefetch import is_large, prefetched
-from ..inference.writers.output_folder import ALL_KINDS, KINDS, OutputFolder, predictions_in
-from ..io import read_image
+from ..inference.writers import KINDS, kinds_for
+from ..inference.writers.contents import predictions_in
+from ..inference.writers.folder import SET_ASIDE, OutputFolder
+from ..inference.writers.sources import Source
 from ..io.inputs import find_inputs
 from ..io.progress import progress_bar
-from ..io.text import cause_of
 from .machine_options import add_machine_arguments
 from .model_options import add_model_arguments, import_modules
 
@@ -27,10 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--write",
         nargs="+",
-        choices=ALL_KINDS,
-        default=KINDS,
+        choices=KINDS,
         metavar="KIND",
-        help=f"any of {', '.join(ALL_KINDS)} (default: the first three)",
+        help=f"any of {', '.join(KINDS)} (default for a model of classes: the first three)",
     )
     parser.add_argument(
         "--threshold",
@@ -38,40 +37,37 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="T",
         help="the probability from which a pixel is not background (default: the likeliest class wins)",
     )
-    parser.add_argument(
-        "--tta", action="store_true", help="average with the mirror image; not for classes such as left and right"
-    )
+    parser.add_argument("--min-area", type=int, default=0, metavar="PIXELS", help="drop smaller regions or objects")
+    parser.add_argument("--tta", action="store_true", help="average with the mirror image")
     add_machine_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     images = find_inputs(args.inputs, predictions_in(args.out))
     predictor = _predictor(args)
-    failures = 0
+    predictor.min_area, description = args.min_area, predictor.description
+    options = {"threshold": args.threshold, "min_area": args.min_area, "tta": args.tta}
+    source, failures = Source.of(_model_file(args.model), description.task, **options), 0
     with (
-        OutputFolder(args.out, images.items(), predictor.classes, args.write) as folder,
+        OutputFolder(args.out, images, source, predictor.classes, kinds_for(description, args.write)) as folder,
         progress_bar(len(images), "predicting", "image") as bar,
     ):
-        steps = (
-            partial(read_image, intensity=predictor.intensity),
-            partial(folder.predict, predictor),
-            lambda image, pixels, prediction: folder.write(image, pixels, prediction()),
-        )
-        for image, written in prefetched(images, *steps, predictor.images_in_flight, is_large):
-            try:
-                written.result()
-            except Exception as error:  # Whatever is the matter with one image, the others are done.
-                if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-                    raise
-                is_named = isinstance(error, InputError) and str(error).startswith(str(image))
-                bar.write(f"Skipped {error}" if is_named else f"Skipped {image}: {cause_of(error)}", file=sys.stderr)
+        for image, reason in predict_into(folder, predictor, list(images)):
+            if reason:
+                bar.write(f"Skipped {image}: {reason}", file=sys.stderr)
                 failures += 1
-            else:
-                if folder.names[image] != images[image]:
-                    bar.write(f"{image} is written as {folder.names[image]}, because another image has its stem")
+            elif folder.names[image] != images[image]:
+                bar.write(f"{image} is written as {folder.names[image]}, because another image has its stem")
             bar.update()
+    if folder.set_aside:
+        print(f"{folder.set_aside} files of unknown source, which may be edited, are now in {args.out / SET_ASIDE}")
     print(f"Predicted {len(images) - failures} of {len(images)} images into {args.out}")
     return 1 if failures else 0
+
+
+def _model_file(model: str) -> Path:
+    path = HubFile.named(model, ADAPTER_FILE).fetch() if model.startswith("hf://") else Path(model).expanduser()
+    return path / ADAPTER_FILE if path.is_dir() else path
 
 
 def _predictor(args: argparse.Namespace) -> BasePredictor:

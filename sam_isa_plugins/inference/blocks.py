@@ -1,18 +1,22 @@
 """An image's logits at its own size, a block at a time. All classes at all pixels would not fit in memory."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
+from ..errors import DivergedError
 from .tiling import Network, Shape, blended_strips
 
 # A block stays in the processor's cache.
 _NUMBERS_IN_A_BLOCK, _ROWS_IN_A_BLOCK = 2**18, 32
+# Up to this, OpenCV resizes an image's logits in one go, which is several times as fast.
+_NUMBERS_AT_ONCE = 2**23
 # Past this, the image is done in several panels side by side, and the tiles where they meet run twice.
 _NUMBERS_IN_A_ROW_OF_TILES = 2**25
 
@@ -23,22 +27,48 @@ class Block(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Maps:
+    """What a network gives for one image. `blocks(shape)` resizes them bilinearly, from `shape` to any other.
+
+    Tiles run as their blocks are asked for, so ask only once. `tile` is their shape, if the network ran in any.
+    """
+
+    shape: Shape
+    blocks: Callable[[Shape], Iterator[Block]]
+    tile: Shape | None = None
+
+    @classmethod
+    def of(cls, logits: np.ndarray, align_corners: bool = False) -> "Maps":
+        """From whole logits, (channels, H, W)."""
+        return cls((logits.shape[1], logits.shape[2]), partial(_blocks_of_whole, _finite(logits), align_corners))
+
+
+@dataclass(frozen=True)
 class Segmenter:
-    """A network, and how it is run on an image that has been resized for it: whole, or in tiles."""
+    """A network, and how it is run on an image that has been resized for it: whole, or in tiles.
+
+    `classes` counts the network's channels.
+    """
 
     network: Network
     classes: int
     tile: Shape | None = None
     align_corners: bool = False
 
-    def blocks(self, image: np.ndarray, shape: Shape) -> Iterator[Block]:
-        """The logits of `image`, resized bilinearly to `shape`. Tiles run as their blocks are asked for."""
-        rows, columns = (_Axis(old, new, self.align_corners) for old, new in zip(image.shape, shape, strict=False))
+    def run(self, image: np.ndarray) -> Maps:
         if self.tile is None:
-            return _resized(self.network(image[None]), rows, columns, slice(0, shape[1]))
-        widest = max(_NUMBERS_IN_A_ROW_OF_TILES // (self.classes * self.tile[0]), self.tile[1])
+            return Maps.of(self.network(image[None])[0], self.align_corners)
+        return Maps((image.shape[0], image.shape[1]), partial(self._tiled_blocks, image, self.tile), self.tile)
+
+    def blocks(self, image: np.ndarray, shape: Shape) -> Iterator[Block]:
+        """The logits of `image`, resized bilinearly to `shape`."""
+        return self.run(image).blocks(shape)
+
+    def _tiled_blocks(self, image: np.ndarray, tile: Shape, shape: Shape) -> Iterator[Block]:
+        rows, columns = (_Axis(old, new, self.align_corners) for old, new in zip(image.shape, shape, strict=False))
+        widest = max(_NUMBERS_IN_A_ROW_OF_TILES // (self.classes * tile[0]), tile[1])
         panels = _pieces(0, shape[1], math.ceil(shape[1] / math.ceil(image.shape[1] / widest)))
-        strips = partial(blended_strips, self.network, image, self.tile)
+        strips = partial(blended_strips, lambda tiles: _finite(self.network(tiles)), image, tile)
         return chain.from_iterable(
             _resized(strips(columns.sources(panel)), rows, columns, panel, columns.sources(panel).start)
             for panel in panels
@@ -46,8 +76,26 @@ class Segmenter:
 
 
 def blocks_of(logits: np.ndarray) -> Iterator[Block]:
-    _, height, width = logits.shape
-    return _resized([logits], _Axis(height, height), _Axis(width, width), slice(0, width))
+    maps = Maps.of(logits)
+    return maps.blocks(maps.shape)
+
+
+def _finite(logits: np.ndarray) -> np.ndarray:
+    """Every comparison with NaN is false, so such logits would pass for an empty mask."""
+    if not np.isfinite(logits.max()):
+        raise DivergedError("the model's output is NaN or infinite: its weights are damaged, or overflow in float16")
+    return logits
+
+
+def _blocks_of_whole(logits: np.ndarray, align_corners: bool, shape: Shape) -> Iterator[Block]:
+    if len(logits) * math.prod(shape) <= _NUMBERS_AT_ONCE and not align_corners:
+        resized = np.empty((len(logits), *shape), np.float32)
+        for plane, target in zip(logits.astype(np.float32, copy=False), resized, strict=True):
+            cv2.resize(plane, shape[::-1], target, interpolation=cv2.INTER_LINEAR)
+        yield Block((slice(0, shape[0]), slice(0, shape[1])), resized)
+    else:
+        rows, columns = (_Axis(old, new, align_corners) for old, new in zip(logits.shape[1:], shape, strict=True))
+        yield from _resized([logits], rows, columns, slice(0, shape[1]))
 
 
 class _Axis:

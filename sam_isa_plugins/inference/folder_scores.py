@@ -19,7 +19,7 @@ from ..io.parallel import map_on_all_cores
 from ..io.survey import examine, settle
 from ..measures import score_labels, score_map
 from .scoring import Record, summarise_records
-from .writers.output_folder import KINDS, read_index, stored_classes
+from .writers.contents import read_index, stored_classes
 
 _STRETCH = "; if the model saw the images stretched to that shape, add --stretch"
 
@@ -86,7 +86,7 @@ def score_folders(maps: Path, masks: Path, options: ScoreOptions) -> FolderScore
 
 def _output_folder(maps: Path, options: ScoreOptions) -> tuple[Path | None, Path]:
     """The folder that `predict` wrote, if `maps` is it or in it, and then the part of it that suits the classes."""
-    out = absolute(maps).parent if absolute(maps).name in KINDS[:2] else maps
+    out = absolute(maps).parent if absolute(maps).name in ("masks", "maps") else maps
     if not (stored := stored_classes(out)):
         return None, maps
     if len(stored) > 2 and (not options.classes or len(options.classes) > 2):

@@ -9,16 +9,32 @@ import numpy as np
 
 from ..allocator import return_freed_memory
 from ..io.containers.pictures.decode import LARGE_PIXELS
+from ..io.objects import Objects
 from .blocks import Block
 from .tiling import Shape
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """Both are (H, W): the class of each pixel as uint8, and the probability that it is not the first as float32."""
+    """What a model found in one image.
+
+    Attributes:
+        labels: the class of each pixel, as uint8 (H, W).
+        probability: that a pixel is not of the first class, as float32 (H, W).
+        objects: the separate objects, for a model of objects or boxes.
+        candidates: those, and the ones with too low a score. AP ranks them all.
+    """
 
     labels: np.ndarray
     probability: np.ndarray
+    objects: Objects | None = None
+    candidates: Objects | None = None
+
+    @classmethod
+    def of_boxes(cls, objects: Objects, candidates: Objects | None = None) -> "Prediction":
+        """Boxes claim no pixel, so the labels are all background, and take no memory."""
+        labels, probability = np.broadcast_to(np.uint8(0), objects.shape), np.broadcast_to(np.float32(0), objects.shape)
+        return cls(labels, probability, objects, candidates)
 
     @classmethod
     def of(cls, blocks: Iterable[Block], shape: Shape, threshold: float | None = None) -> "Prediction":
@@ -27,11 +43,13 @@ class Prediction:
             return_freed_memory()
         labels, probability = np.empty(shape, np.uint8), np.empty(shape, np.float32)
         for place, logits in blocks:
-            probability[place] = 1 - softmax(logits)[0]
-            if threshold is None and len(logits) > 2:
+            probability[place] = _probability_of_foreground(logits)
+            if len(logits) == 2:
+                labels[place] = probability[place] >= (threshold or 0.5)
+            elif threshold is None:
                 labels[place] = _likeliest(logits)
             else:
-                labels[place] = (_likeliest(logits[1:]) + 1) * (probability[place] >= (threshold or 0.5))
+                labels[place] = (_likeliest(logits[1:]) + 1) * (probability[place] >= threshold)
         return cls(labels, probability)
 
     @property
@@ -44,6 +62,16 @@ def softmax(logits: np.ndarray, axis: int = 0) -> np.ndarray:
     # The floor keeps clear of subnormal numbers, which are many times as slow.
     shares = np.exp(np.maximum(logits - logits.max(axis, keepdims=True), -60))
     return np.divide(shares, shares.sum(axis, keepdims=True), out=shares)
+
+
+def _probability_of_foreground(logits: np.ndarray) -> np.ndarray:
+    if len(logits) > 2:
+        return 1 - softmax(logits)[0]
+    # The softmax of two is the sigmoid of their difference, which takes a third of the time.
+    odds = logits[0] - logits[1]
+    np.exp(odds.clip(-60, 60, out=odds), out=odds)
+    odds += 1
+    return np.reciprocal(odds, out=odds)
 
 
 def _likeliest(logits: np.ndarray) -> np.ndarray:

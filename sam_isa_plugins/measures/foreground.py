@@ -1,30 +1,37 @@
 """Scores of a probability map against a two-class mask: a record for each image, and their summary."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import cv2
 import numpy as np
 
 from ..errors import InputError
-from . import histograms
-from .boundary import boundary_f_measure
-from .structure import split_at_centroid, structure_measure
-from .weighted_f import weighted_f_measure
+from . import balance
+from .comparison import Comparison
+from .intervals import WeightedMeasure, weighted_mean
+from .outcomes import count_outcomes, outcome_of
+from .table import FOREGROUND_MEASURES
 
-MEASURES = ("Sm", "Em", "wFm", "MAE", "Dice", "IoU", "Dice@0.5", "IoU@0.5", "boundaryF", "BER")
-LOWER_IS_BETTER = frozenset({"MAE", "BER"})
+MEASURES = tuple(FOREGROUND_MEASURES)
+LOWER_IS_BETTER = frozenset(name for name, measure in FOREGROUND_MEASURES.items() if measure.lower_is_better)
 PROTOCOLS = ("field", "authors")
 
 _AUTHORS_SIZE = (1024, 1024)
-_BER_COUNTS = ("negatives", "positives", "true_negatives", "true_positives")
 
 
 def score_map(
-    probability: np.ndarray, mask: np.ndarray, protocol: str = "field", valid: np.ndarray | None = None
-) -> dict[str, float]:
+    probability: np.ndarray,
+    mask: np.ndarray,
+    protocol: str = "field",
+    valid: np.ndarray | None = None,
+    decision: np.ndarray | None = None,
+) -> dict[str, Any]:
     """Scores uint8 (H, W) round(255 p) against a mask of uint8 grey levels, at the pixels where `valid` is true.
 
-    The record has each of MEASURES and the counts that BER pools. It is empty if no pixel is valid.
+    `decision` is the predicted foreground, where that is not simply the map from 128 on. The record has the image's
+    outcome, the counts that BER pools, and each of MEASURES in whose mean the image has a part. It is empty if no
+    pixel is valid.
     """
     _check_protocol(protocol)
     for name, array in (("map", probability), ("mask", mask)):
@@ -37,46 +44,44 @@ def score_map(
         valid = None if valid is None else resize_labels(valid.astype(np.uint8), _AUTHORS_SIZE)
     if valid is not None and not valid.any():
         return {}
-    valid = None if valid is None or valid.all() else np.ascontiguousarray(valid, bool)
-    levels, mask = np.ascontiguousarray(probability), np.ascontiguousarray(mask)
-    if levels.shape != mask.shape:
-        levels = cv2.resize(levels, mask.shape[::-1], interpolation=cv2.INTER_LINEAR)
-    truth = mask > 128 if valid is None else (mask > 128) & valid
-    return (
-        score_scaled_map(levels, truth, valid, beta_squared=0.3 if protocol == "authors" else 1)
-        | _score_decision(levels >= 128, truth, valid)
-        | _score_balance(histograms.joint_histogram(levels, mask > 125, valid))
+    # Cutting the resized map gives a finer outline than resizing a decision that was cut from it.
+    if decision is not None and np.array_equal(decision, probability >= 128):
+        decision = None
+    comparison = Comparison(
+        levels=_resize_levels(probability, mask.shape),
+        mask=np.ascontiguousarray(mask),
+        decision=None if decision is None else _resize_levels(decision * np.uint8(255), mask.shape) >= 128,
+        valid=None if valid is None or valid.all() else np.ascontiguousarray(valid, bool),
+        beta_squared=0.3 if protocol == "authors" else 1,
     )
+    scores = {
+        name: measure.of_image(comparison)
+        for name, measure in FOREGROUND_MEASURES.items()
+        if not (measure.needs_foreground and comparison.is_rightly_empty)
+    }
+    counts = dict(zip(balance.COUNTS, balance.count_for_balance(comparison), strict=True))
+    outcome = outcome_of(comparison.true_area, comparison.predicted_area, comparison.intersection)
+    return {**scores, **counts, "outcome": outcome}
 
 
-def summarise(records: Iterable[Mapping[str, float]], protocol: str = "field") -> dict[str, float]:
+def summarise(records: Iterable[Mapping[str, Any]], protocol: str = "field") -> dict[str, float]:
+    """A measure in whose mean no image has a part is left out."""
     _check_protocol(protocol)
     scored = [record for record in records if record]
     if not scored:
         raise InputError("there is nothing to score: no mask has a labelled pixel")
-    summary = {name: float(np.mean([record[name] for record in scored])) for name in MEASURES}
-    if protocol == "field":
-        summary["BER"] = _balanced_error_rate(*(sum(record[name] for record in scored) for name in _BER_COUNTS))
-    return summary
+    scores = {name: foreground_by_weights(scored, name, protocol)(np.ones(len(scored))) for name in MEASURES}
+    outcomes = count_outcomes(record["outcome"] for record in scored)
+    return {name: score for name, score in scores.items() if not np.isnan(score)} | outcomes
 
 
-def score_scaled_map(
-    levels: np.ndarray, truth: np.ndarray, valid: np.ndarray | None = None, beta_squared: float = 1
-) -> dict[str, float]:
-    """The measures that are taken on the min-max scaled map."""
-    quadrants = split_at_centroid(levels, truth, valid)
-    histogram = np.sum([quadrant.histogram for quadrant in quadrants], axis=0)
-    scaled = histograms.scaled_levels(histogram)
-    positives = histograms.positives_by_threshold(histogram, scaled)
-    dice, iou = histograms.mean_dice_and_iou(positives)
-    return {
-        "Sm": structure_measure(levels, scaled, quadrants),
-        "Em": histograms.enhanced_alignment(positives),
-        "wFm": weighted_f_measure(levels, truth, valid, histogram, scaled, beta_squared),
-        "MAE": histograms.mean_absolute_error(histogram, scaled),
-        "Dice": dice,
-        "IoU": iou,
-    }
+def foreground_by_weights(records: Sequence[Mapping[str, Any]], name: str, protocol: str) -> WeightedMeasure:
+    if name == "BER" and protocol == "field":
+        counts = np.array([[record.get(count, 0) for count in balance.COUNTS] for record in records], float)
+        return lambda weights: (
+            balance.balanced_error_rate(*sums) if any(sums := (weights @ counts).tolist()) else np.nan
+        )
+    return weighted_mean([record.get(name) for record in records])
 
 
 def resize_labels(labels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -85,26 +90,9 @@ def resize_labels(labels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return labels if labels.shape == shape else labels.take(rows, axis=0).take(columns, axis=1)
 
 
-def _score_decision(predicted: np.ndarray, truth: np.ndarray, valid: np.ndarray | None) -> dict[str, float]:
-    if valid is not None:
-        predicted &= valid
-    both, either = int(np.count_nonzero(predicted & truth)), int(np.count_nonzero(predicted | truth))
-    return {
-        "Dice@0.5": 2 * both / (either + both) if either else 1.0,
-        "IoU@0.5": both / either if either else 1.0,
-        "boundaryF": boundary_f_measure(predicted, truth, valid),
-    }
-
-
-def _score_balance(histogram: np.ndarray) -> dict[str, float]:
-    counts = [*histogram.sum(axis=1).tolist(), int(histogram[0, :126].sum()), int(histogram[1, 126:].sum())]
-    return {"BER": _balanced_error_rate(*counts), **dict(zip(_BER_COUNTS, counts, strict=True))}
-
-
-def _balanced_error_rate(negatives: float, positives: float, true_negatives: float, true_positives: float) -> float:
-    """Where one class is absent, this is the other's error rate."""
-    rates = [right / total for right, total in ((true_negatives, negatives), (true_positives, positives)) if total]
-    return 100 * (1 - sum(rates) / len(rates))
+def _resize_levels(levels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    levels = np.ascontiguousarray(levels)
+    return levels if levels.shape == shape else cv2.resize(levels, shape[::-1], interpolation=cv2.INTER_LINEAR)
 
 
 def _check_protocol(protocol: str) -> None:

@@ -1,15 +1,25 @@
 """Colours with their names, for pictures."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from ..io.labels.codes import Colour
 
 PAPER, INK = (250, 250, 250), (24, 32, 43)
+
+
+def add_legend(picture: np.ndarray, colours: Mapping[str, Colour]) -> None:
+    """Draws into the bottom left corner of an RGB array, and covers at most a third of its height."""
+    if colours:
+        height, width = picture.shape[:2]
+        entries = [(shortened(name, 30), colour) for name, colour in colours.items()]
+        legend = np.asarray(draw_legend(entries, width, max(min(height, width) // 50, 9)))[: height // 3]
+        picture[height - len(legend) :, : legend.shape[1]] = legend
 
 
 def draw_legend(entries: Sequence[tuple[str, Colour | None]], most_width: int, size: int) -> Image.Image:

@@ -7,6 +7,7 @@ from pathlib import Path
 import yaml
 
 from ..io.atomic import open_atomically
+from .summary import Summary, spell_score
 
 _USE = """\
 Install sam-isa-plugins, and give this repository's name, or the folder that holds it:
@@ -24,22 +25,25 @@ def write_model_card(
     title: str,
     repository: str | None,
     facts: Mapping[str, str],
-    scores: Mapping[str, Mapping[str, float]],
-    names: Sequence[str],
+    summaries: Mapping[str, Summary] | None = None,
+    scores: Mapping[str, Mapping[str, float]] | None = None,
+    names: Sequence[str] = (),
 ) -> None:
-    """`repository` is the encoder's on the hub, if it is from there. `scores` has a row for each evaluated set."""
+    """`repository` is the encoder's on the hub, if it is from there. `summaries` has one for each scored set."""
     header = {"pipeline_tag": "image-segmentation", "library_name": "sam-isa-plugins", "tags": ["mmsegmentation"]}
     base = {"base_model": repository, "base_model_relation": "adapter"} if repository else {}
+    summaries = summaries or {}
+    names = next((summary.names for summary in summaries.values()), names)
+    scores = scores or {name: summary.scores for name, summary in summaries.items()}
     measures = dict.fromkeys(measure for row in scores.values() for measure in row if not measure.startswith("Dice."))
-    rows = [
-        [measure, *(f"{row[measure]:.3f}" if measure in row else "" for row in scores.values())] for measure in measures
-    ]
+    rows = [[measure, *(spell_score(measure, row.get(measure)) for row in scores.values())] for measure in measures]
     parts = [
         f"---\n{yaml.safe_dump(header | base)}---",
         f"# {_as_text(title)}",
         f"A segmentation model for the classes {_as_text(', '.join(names))}.",
         _table([["training", ""], *map(list, facts.items())]),
         _table([["score", *scores], *rows]),
+        *(_as_text(f"{name}: {summary.describe_interval()}") for name, summary in summaries.items()),
         _USE if repository else f"{_USE} Name its weights with `--base`.",
     ]
     with open_atomically(path, "wb") as file:

@@ -4,14 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import cv2
 import numpy as np
-from PIL import Image
 
 from ..io import BINARY, IGNORE, MaskClasses
 from ..io.labels.codes import Colour, count_codes
 from ..io.labels.colours import IGNORED_COLOUR, class_colours
 from ..measures.bands import bands_of
 from ..measures.foreground import resize_labels
-from .legend import draw_legend, shortened
+from .legend import add_legend
 
 _OPACITY = 0.4
 
@@ -21,22 +20,21 @@ def draw_overlay(image: np.ndarray, labels: np.ndarray, classes: MaskClasses = B
     return tint(image, labels, class_colours(classes), classes.has_background)
 
 
-def overlay_with_legend(image: np.ndarray, labels: np.ndarray, classes: MaskClasses) -> Image.Image:
+def overlay_with_legend(image: np.ndarray, labels: np.ndarray, classes: MaskClasses) -> np.ndarray:
     """For several classes, its bottom left corner names those that show, the largest first."""
-    counts, colours = count_codes(labels), class_colours(classes)
-    overlay = Image.new("RGB", (image.shape[1], image.shape[0]))
-    for top, band in _tinted_bands(image, labels, colours, classes.has_background):
-        overlay.paste(Image.fromarray(band), (0, top))
-    shown = sorted((label for label in counts if label or not classes.has_background), key=lambda label: -counts[label])
-    if len(classes) > 2 and shown:
-        entries = [(shortened(classes.names[label], 30), colours[label]) for label in shown]
-        legend = draw_legend(entries, overlay.width, max(min(overlay.size) // 50, 9))
-        overlay.paste(legend, (0, overlay.height - min(legend.height, overlay.height // 3)))
+    overlay = draw_overlay(image, labels, classes)
+    if len(classes) > 2:
+        counts, colours = count_codes(labels), class_colours(classes)
+        shown = [label for label in counts if classes.has_background <= label < len(classes)]
+        add_legend(overlay, {classes.names[label]: colours[label] for label in sorted(shown, key=lambda k: -counts[k])})
     return overlay
 
 
 def tint(image: np.ndarray, labels: np.ndarray, colours: Sequence[Colour], keep_first: bool = True) -> np.ndarray:
-    return np.concatenate([band for _, band in _tinted_bands(image, labels, colours, keep_first)])
+    tinted = np.empty(image.shape, np.uint8)
+    for top, band in _tinted_bands(image, labels, colours, keep_first):
+        tinted[top : top + len(band)] = band
+    return tinted
 
 
 def _tinted_bands(

@@ -1,5 +1,6 @@
 """Validation and testing by the route of `predict`, which never holds every class at the image's size."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -12,8 +13,9 @@ from mmengine.runner import Runner
 from mmengine.structures import PixelData
 from mmseg.models import EncoderDecoder
 
-from ..inference.blocks import blocks_of
+from ..inference.blocks import Maps, blocks_of
 from ..inference.prediction import Prediction
+from ..inference.tiling import Shape
 from .network import segmenter_of
 from .tiled import TiledEncoderDecoder
 
@@ -21,7 +23,10 @@ _STEPS = ("val_step", "test_step")
 
 
 class BlockwisePredictionHook(Hook):
-    """While no metric reads `seg_logits`, a segmentor's samples carry a `prediction` in their place."""
+    """While no metric reads `seg_logits`, a segmentor's samples carry a `prediction` in their place.
+
+    A metric says so with `takes_predictions`, and its `decode` makes the prediction from the network's maps.
+    """
 
     def before_val_epoch(self, runner: Runner) -> None:
         self._take_over(runner, runner.val_evaluator)
@@ -38,7 +43,7 @@ class BlockwisePredictionHook(Hook):
         model = _model_of(runner)
         is_unread = all(getattr(metric, "takes_predictions", False) for metric in evaluator.metrics)
         if is_unread and type(model) in (EncoderDecoder, TiledEncoderDecoder):
-            vars(model).update(dict.fromkeys(_STEPS, partial(_predict, model)))
+            vars(model).update(dict.fromkeys(_STEPS, partial(_predict, model, evaluator.metrics[0].decode)))
 
 
 def prediction_in(sample: dict[str, Any]) -> Prediction:
@@ -50,7 +55,7 @@ def prediction_in(sample: dict[str, Any]) -> Prediction:
     return Prediction.of(blocks_of(logits), logits.shape[1:])
 
 
-def _predict(model: Any, batch: dict[str, Any]) -> list[Any]:
+def _predict(model: Any, decode: Callable[[Maps, Shape], Prediction], batch: dict[str, Any]) -> list[Any]:
     samples, segmenter = batch["data_samples"], segmenter_of(model)
     if any(sample.get("flip") for sample in samples):  # mmseg turns those back.
         return type(model).test_step(model, batch)
@@ -58,7 +63,7 @@ def _predict(model: Any, batch: dict[str, Any]) -> list[Any]:
         if "gt_sem_seg" in sample:  # mmseg packs a label into eight bytes.
             sample.gt_sem_seg.data = sample.gt_sem_seg.data.to(torch.uint8)
         shape = sample.ori_shape[0], sample.ori_shape[1]
-        sample.prediction = Prediction.of(segmenter.blocks(image.permute(1, 2, 0).numpy(), shape), shape)
+        sample.prediction = decode(segmenter.run(image.permute(1, 2, 0).numpy()), shape)
         sample.predicted_classes = segmenter.classes
         sample.pred_sem_seg = PixelData(data=torch.from_numpy(sample.prediction.labels[None]))
     return samples

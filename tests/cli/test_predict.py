@@ -89,7 +89,7 @@ def test_no_single_input_ends_a_batch(adapter, tmp_path, capsys):
     (tmp_path / "empty").mkdir()
     assert sam_isa("predict", adapter, tmp_path / "empty", folder, "--out", tmp_path / "out") == 1
     skipped = re.findall(r"Skipped \S*/([^/:]+):", capsys.readouterr().err)
-    assert sorted(skipped) == ["empty", "gone.png", "loop.png", f"{long_name}.png", "phone.HEIC"]
+    assert sorted(skipped) == ["gone.png", "loop.png", f"{long_name}.png", "phone.HEIC"]
     assert sorted(path.name for path in (tmp_path / "out/overlays").iterdir()) == [
         "a-strip.png",
         f"{long_name}.jpg",
@@ -112,11 +112,13 @@ def test_a_file_can_name_only_registered_types(adapter, tiny_run, tmp_path, caps
     canary = tmp_path / "canary"
     call = dict(type="os.mkdir", path=str(canary))
     changes = [
-        lambda description: description.update(model=call),
-        lambda description: description["model"].update(neck=call),
-        lambda description: description["model"]["backbone"]["adapter"].update(guides=[dict(type="this")]),
-        lambda description: description["model"].update(_scope_="this"),
-        lambda description: description.update(preparation=[dict(call, type="RandomResize", resize_type="os.mkdir")]),
+        lambda description: description.update(parts=call),
+        lambda description: description["parts"].update(neck=call),
+        lambda description: description["parts"]["backbone"]["adapter"].update(guides=[dict(type="this")]),
+        lambda description: description["parts"].update(_scope_="this"),
+        lambda description: description.update(
+            size=None, steps=[dict(call, type="RandomResize", resize_type="os.mkdir")]
+        ),
     ]
     for index, change in enumerate(changes):
         file = redescribed(adapter, tmp_path / f"{index}.safetensors", change)

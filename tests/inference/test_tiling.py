@@ -36,6 +36,7 @@ def test_a_network_that_sees_single_pixels_gives_pytorchs_resizing_of_them(seen,
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(blocks, "_NUMBERS_IN_A_ROW_OF_TILES", room)
         patch.setattr(blocks, "_NUMBERS_IN_A_BLOCK", 1000)
+        patch.setattr(blocks, "_NUMBERS_AT_ONCE", room)
         logits = assembled(Segmenter(by_single_pixels, 3, tile, align), image, shape)
     whole = torch.from_numpy(by_single_pixels(image[None]))
     expected = torch.nn.functional.interpolate(whole, shape, mode="bilinear", align_corners=align)[0]

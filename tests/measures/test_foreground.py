@@ -25,13 +25,17 @@ def example(shape=(96, 128), seed=0):
 
 def assert_equals_formulas(levels, mask):
     p, truth = formulas.scale(levels), mask > 128
-    expected = {
-        "Sm": formulas.structure(p, truth),
-        "wFm": formulas.weighted_f(p, truth),
-        "MAE": np.abs(p - truth).mean(),
-        "boundaryF": float(formulas.boundary_f(levels >= 128, truth)),
-        **dict(zip(("Em", "Dice", "IoU"), formulas.by_threshold(p, truth), strict=True)),
-    }
+    found, expected = (
+        levels >= 128,
+        {
+            "Sm": formulas.structure(p, truth),
+            "wFm": formulas.weighted_f(p, truth),
+            "MAE": np.abs(p - truth).mean(),
+            **dict(zip(("Em", "Dice", "IoU"), formulas.by_threshold(p, truth), strict=True)),
+        },
+    )
+    if found.any() or truth.any():
+        expected["boundaryF"] = float(found.any() and truth.any() and formulas.boundary_f(found, truth))
     record = score_map(levels, mask)
     assert {name: record[name] for name in expected} == pytest.approx(expected, abs=2e-7)
 
@@ -112,8 +116,28 @@ def test_the_thresholds_of_the_decision_and_of_ber():
 
 def test_a_rightly_empty_prediction():
     scores = summarise([score_map(row(0, 0, 0), row(0, 0, 0))])
-    assert [scores[name] for name in ("Sm", "Dice@0.5", "IoU@0.5", "boundaryF")] == [1] * 4
+    assert scores["Sm"] == 1 and not {"Dice@0.5", "IoU@0.5", "boundaryF"} & scores.keys()
     assert [scores[name] for name in ("Dice", "IoU", "wFm", "MAE", "BER")] == [0] * 5
+
+
+def test_finding_nothing_wins_nothing():
+    defect, clean = row(0, 255, 255, 0), row(0, 0, 0, 0)
+    masks = [defect] * 2 + [clean] * 8
+    blank = summarise(score_map(clean, mask) for mask in masks)
+    assert [blank[name] for name in ("Dice@0.5", "IoU@0.5", "boundaryF")] == [0, 0, 0]
+    assert [blank[name] for name in ("found", "missed", "falseAlarms", "rightlyEmpty")] == [0, 2, 0, 8]
+
+    maps = [defect, row(255, 0, 0, 0), row(255, 255, 255, 255), *[clean] * 7]
+    scores = summarise(map(score_map, maps, masks))
+    assert (scores["Dice@0.5"], scores["IoU@0.5"]) == pytest.approx((1 / 3, 1 / 3))
+    assert [scores[name] for name in ("found", "missed", "falseAlarms", "rightlyEmpty")] == [1, 1, 1, 7]
+    assert score_map(maps[2], clean)["boundaryF"] == 0
+
+
+def test_a_saved_decision_counts_and_not_the_map_at_128():
+    levels, mask = row(200, 200, 140, 0), row(255, 255, 0, 0)
+    plain, strict = score_map(levels, mask), score_map(levels, mask, decision=levels > 180)
+    assert (plain["Dice@0.5"], strict["Dice@0.5"], strict["Sm"]) == (0.8, 1, plain["Sm"])
 
 
 def test_the_field_pools_ber_and_the_authors_average_it():

@@ -9,9 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from sam_isa_plugins.io import BINARY, MaskClasses, Sample
-from sam_isa_plugins.report import Example, chart, write_report
-from support.pictures import save
+from sam_isa_plugins.io import BINARY, MaskClasses
+from sam_isa_plugins.report import chart
+from sam_isa_plugins.report.page import Example, Gallery, write_report
+from sam_isa_plugins.report.panels import compare_labels
+from sam_isa_plugins.report.summary import Summary
 
 
 class Page(HTMLParser):
@@ -32,23 +34,27 @@ class Page(HTMLParser):
 
 @pytest.fixture
 def report(tmp_path):
-    def write(name="a.png", classes=BINARY, **fields):
+    def write(name="a.png", classes=BINARY, scores=None, **fields):
         truth, predicted = np.zeros((2, 60, 90), np.uint8)
-        truth[:, :60] = predicted[:, 30:] = classes.values[1]
-        arrays = {"image": 0 * truth, "mask": truth, "predicted": predicted}
-        image, mask, found = (save(tmp_path / f"{stem}.png", array) for stem, array in arrays.items())
-        example = Example(name, Sample(image, mask), found, 0.5)
-        defaults = {"title": "Run", "facts": {}, "scores": {}, "curves": {}, "best": [example], "worst": []}
-        write_report(tmp_path / "report.html", classes=classes, **defaults | fields)
+        truth[:, :60] = predicted[:, 30:] = 1
+        example = Example(name, 0.5, compare_labels(np.zeros((60, 90, 3), np.uint8), truth, predicted, classes))
+        gallery = Gallery({"Best images": [example], "Worst images": []}, "Sm", {classes.names[1]: (0, 0, 255)})
+        summaries = {
+            title: Summary(row, next(iter(row)), (0.4, 0.9), 7, 3, classes.names, lower_is_better={"BER"})
+            for title, row in (scores or {}).items()
+        }
+        defaults = {"title": "Run", "facts": {}, "curves": {}}
+        write_report(tmp_path / "report.html", summaries=summaries, gallery=gallery, **defaults | fields)
         return Page(tmp_path / "report.html")
 
     return write
 
 
 def test_the_page_shows_scores_and_curves_and_needs_no_other_file(report):
-    scores = {"val": {"Sm": 0.81234, "BER": 12.345678}, "test": {"Sm": 0.7}}
+    scores = {"val": {"Sm": 0.81234, "BER": 12.345678, "missed": 17}, "test": {"Sm": 0.7}}
     page = report(scores=scores, curves={"loss": [(1, 2), (2, math.nan), (3, 1)], "Sm": []})
-    assert {"0.812", "12.35", "0.700", "–", "Sm ↑", "BER ↓"} <= set(page.texts)
+    assert {"0.812", "12.35", "17", "0.700", "–", "Sm ↑", "BER ↓"} <= set(page.texts)
+    assert ": The 95 % interval of Sm is 0.400 to 0.900, from resampling 3 groups of images." in page.texts
     assert [len(line["points"].split()) for line in page.all("polyline")] == [2]
     links = [value for _, attributes in page.tags for name, value in attributes.items() if name in ("src", "href")]
     assert len(links) == 4 and all(link.startswith("data:image/jpeg") for link in links)
@@ -72,7 +78,7 @@ def test_names_stay_text(report):
     )
     assert not page.all("script")
     assert page.all("img")[0]["alt"] == f"Image of {text}"
-    assert page.texts.count(text) == 9 and "0.250" in page.texts
+    assert page.texts.count(text) == 10 and "0.250" in page.texts
 
 
 @given(st.lists(st.floats(-1e6, 1e6), min_size=1, max_size=5), st.sampled_from([1, 300]))
