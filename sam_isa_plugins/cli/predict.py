@@ -1,23 +1,34 @@
-"""Write a mask, a probability map and an overlay for each image, at the image's own size."""
+"""Write what a model finds in each image: masks, objects, boxes or classes, with overlays and tables."""
 
 import argparse
 import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
-from ..checkpoints.hub import ADAPTER_FILE, HubFile
 from ..errors import InputError
-from ..inference import OnnxPredictor
 from ..inference.batch import predict_into
-from ..inference.onnx.metadata import SUFFIX
-from ..inference.predictor import BasePredictor
+from ..inference.predictor import Classifier
 from ..inference.writers import KINDS, kinds_for
 from ..inference.writers.contents import predictions_in
 from ..inference.writers.folder import SET_ASIDE, OutputFolder
 from ..inference.writers.sources import Source
 from ..io.inputs import find_inputs
+from ..io.ledger import Ledger
 from ..io.progress import progress_bar
 from .machine_options import add_machine_arguments
-from .model_options import add_model_arguments, import_modules
+from .model_options import add_model_arguments
+from .predict_models import model_file, open_predictor
+from .predict_processes import Process, run_on_processes
+
+
+@dataclass
+class _Outcome:
+    """What one process has to tell when it is done."""
+
+    failed: list[Path] = field(default_factory=list)
+    set_aside: int = 0
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,55 +40,57 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         choices=KINDS,
         metavar="KIND",
-        help=f"any of {', '.join(KINDS)} (default for a model of classes: the first three)",
+        help=f"any of {', '.join(KINDS)} (default: masks maps overlays, or what suits a model of objects)",
     )
     parser.add_argument(
         "--threshold",
         type=float,
         metavar="T",
-        help="the probability from which a pixel is not background (default: the likeliest class wins)",
+        help="the probability from which a pixel is not background (default: the likeliest class wins), "
+        "or an object's least score",
     )
     parser.add_argument("--min-area", type=int, default=0, metavar="PIXELS", help="drop smaller regions or objects")
     parser.add_argument("--tta", action="store_true", help="average with the mirror image")
     add_machine_arguments(parser)
+    parser.add_argument("--gpus", type=int, default=1, metavar="N", help="share the inputs among N processes")
 
 
 def run(args: argparse.Namespace) -> int:
-    images = find_inputs(args.inputs, predictions_in(args.out))
-    predictor = _predictor(args)
-    predictor.min_area, description = args.min_area, predictor.description
-    options = {"threshold": args.threshold, "min_area": args.min_area, "tta": args.tta}
-    source, failures = Source.of(_model_file(args.model), description.task, **options), 0
+    if args.min_area < 0 or args.gpus < 1:
+        raise InputError("--min-area can't be negative" if args.min_area < 0 else "--gpus must be at least 1")
+    ledger = Ledger()
+    inputs = find_inputs(args.inputs, predictions_in(args.out), ledger)
+    if (outcomes := run_on_processes(partial(_predict_share, args, inputs), args.gpus)) is None:
+        return 0  # Under torchrun, the first process reports for all.
+    failed = [path for outcome in outcomes for path in outcome.failed]
+    ledger.leave_out(failed, "that failed")
+    if set_aside := sum(outcome.set_aside for outcome in outcomes):
+        print(f"{set_aside} files of unknown source may have been edited, so they were moved to {args.out / SET_ASIDE}")
+    if lines := ledger.lines():
+        print("Left out:", *lines, sep="\n  ")
+        print(ledger.summary())
+    print(f"Predicted {len(inputs) - len(failed)} of {len(inputs)} images into {args.out}")
+    return 1 if failed else 0
+
+
+def _predict_share(args: argparse.Namespace, inputs: Mapping[Path, str], process: Process) -> _Outcome:
+    predictor, share, outcome = open_predictor(args, process), list(inputs)[process.rank :: process.count], _Outcome()
+    if isinstance(predictor, Classifier):
+        task, classes, kinds = "classification", None, []
+    else:
+        task, classes = predictor.description.task, predictor.classes
+        kinds = kinds_for(predictor.description, args.write)
+    source = Source.of(model_file(args.model), task, threshold=args.threshold, min_area=args.min_area, tta=args.tta)
     with (
-        OutputFolder(args.out, images, source, predictor.classes, kinds_for(description, args.write)) as folder,
-        progress_bar(len(images), "predicting", "image") as bar,
+        OutputFolder(args.out, inputs, source, classes, kinds, share) as folder,
+        progress_bar(len(share), "predicting", "image", is_shown=process.rank == 0) as bar,
     ):
-        for image, reason in predict_into(folder, predictor, list(images)):
+        for path, reason in predict_into(folder, predictor, share):
             if reason:
-                bar.write(f"Skipped {image}: {reason}", file=sys.stderr)
-                failures += 1
-            elif folder.names[image] != images[image]:
-                bar.write(f"{image} is written as {folder.names[image]}, because another image has its stem")
+                bar.write(f"Skipped {path}: {reason}", file=sys.stderr)
+                outcome.failed.append(path)
+            elif folder.names[path] != inputs[path]:
+                bar.write(f"{path} is written as {folder.names[path]}, because another image has its stem")
             bar.update()
-    if folder.set_aside:
-        print(f"{folder.set_aside} files of unknown source, which may be edited, are now in {args.out / SET_ASIDE}")
-    print(f"Predicted {len(images) - failures} of {len(images)} images into {args.out}")
-    return 1 if failures else 0
-
-
-def _model_file(model: str) -> Path:
-    path = HubFile.named(model, ADAPTER_FILE).fetch() if model.startswith("hf://") else Path(model).expanduser()
-    return path / ADAPTER_FILE if path.is_dir() else path
-
-
-def _predictor(args: argparse.Namespace) -> BasePredictor:
-    options = {"device": args.device, "threshold": args.threshold, "tta": args.tta}
-    if args.model.lower().endswith(SUFFIX):
-        if args.base or args.precision not in ("auto", "float32"):
-            raise InputError(f"{args.model} holds its encoder and runs in float32: leave out --base and --precision")
-        return OnnxPredictor(args.model, **options)
-    # Here, so that --help and exported models need no PyTorch.
-    from ..seg import Predictor
-
-    import_modules(args)
-    return Predictor(args.model, base=args.base, precision=args.precision, **options)
+    outcome.set_aside = folder.set_aside
+    return outcome

@@ -18,6 +18,8 @@ from .prediction import Prediction, softmax
 from .tasks import task_of
 from .tiling import Network
 
+UNMIRRORED = "tta is not used, because this model has a class that keeps to one side"
+
 
 class ImagePredictor(ABC):
     """Call it on a picture for a `Prediction` at that picture's size, or on a list of them for a list.
@@ -68,7 +70,7 @@ class BasePredictor(ImagePredictor):
         if tta and description.may_be_mirrored:
             network = partial(self._with_mirror_image, network)
         elif tta:
-            warnings.warn("tta is not used: this model has a class that keeps to one side", stacklevel=3)
+            warnings.warn(UNMIRRORED, stacklevel=3)
         self.segmenter = replace(segmenter, network=network, classes=self.task.channels)
 
     def prepare(self, rgb: np.ndarray) -> np.ndarray:

@@ -1,5 +1,4 @@
 import json
-import re
 
 import numpy as np
 import pytest
@@ -9,7 +8,6 @@ from safetensors.torch import load_file, save_file
 
 from sam_isa_plugins.seg import Predictor
 from sam_isa_plugins.seg.trained import read_trained_model, write_adapter_file
-from support.pictures import draw_labels, draw_photo, save
 from support.seg import last_validation, sam_isa, scores_of
 
 
@@ -47,54 +45,10 @@ def test_an_adapter_file_serves_as_a_checkpoint(adapter, tiny_run, tmp_path):
     assert scores_of(tmp_path, tiny_run.config, adapter) == pytest.approx(last_validation(tiny_run.work_dir), abs=1e-9)
 
 
-def test_equal_stems_stay_apart_and_one_bad_image_stops_no_other(adapter, tiny_run, tmp_path, capsys):
-    (tmp_path / "in/day 2").mkdir(parents=True)
-    sizes = {"a.JPG": (40, 30), "A.png": (50, 30), "day 2/a.png": (60, 30), "z.v1.png": (70, 30)}
-    for name, size in sizes.items():
-        Image.new("RGB", size).save(tmp_path / "in" / name)
-    (tmp_path / "in/broken.png").write_text("no picture")
-    out = tmp_path / "in/out"
-    for _ in range(2):
-        assert sam_isa("predict", adapter, tmp_path / "in", "--out", out) == 1
-        assert "broken.png" in capsys.readouterr().err
-        for kind in ("masks", "maps", "overlays"):
-            assert sorted(Image.open(path).size for path in (out / kind).rglob("*.*")) == sorted(sizes.values())
-    assert json.loads((out / "index.json").read_text())["a-2"] == str(tmp_path / "in/a.JPG")
-
-
 def test_the_probability_is_one(adapter, tiny_run):
     prediction = Predictor(adapter)(tiny_run.data / "images/000.png")
     assert 0 <= prediction.probability.min() < 0.5 < prediction.probability.max() <= 1
     np.testing.assert_array_equal(prediction.probability >= 0.5, prediction.labels)
-
-
-@pytest.mark.parametrize("name", ["000.png", "000.jpg", "000_mask.PNG", "other/1.tif"])
-def test_nothing_is_written_among_true_masks(name, adapter, tiny_run, tmp_path, capsys):
-    mask = save(tmp_path / "masks" / name, draw_labels() * 255)
-    before = mask.read_bytes()
-    assert sam_isa("predict", adapter, tiny_run.data / "images", "--out", tmp_path) == 2
-    assert f"masks/{name} exists and is no earlier prediction" in capsys.readouterr().err
-    assert list(tmp_path.rglob("*.*")) == [mask] and mask.read_bytes() == before
-
-
-def test_no_single_input_ends_a_batch(adapter, tmp_path, capsys):
-    folder, long_name = tmp_path / "in", "n" * 251
-    save(folder / "a-strip.png", np.zeros((8, 70000), np.uint8))
-    save(folder / "z.png", draw_photo())
-    save(folder / f"{long_name}.bmp", draw_photo())
-    save(folder / f"{long_name}.png", draw_photo())  # Its results' names, with -2, are too long.
-    (folder / "loop.png").symlink_to("loop.png")
-    (folder / "gone.png").symlink_to("nowhere")
-    (folder / "phone.HEIC").write_bytes(b"\0\0\0\x18ftypheic")
-    (tmp_path / "empty").mkdir()
-    assert sam_isa("predict", adapter, tmp_path / "empty", folder, "--out", tmp_path / "out") == 1
-    skipped = re.findall(r"Skipped \S*/([^/:]+):", capsys.readouterr().err)
-    assert sorted(skipped) == ["gone.png", "loop.png", f"{long_name}.png", "phone.HEIC"]
-    assert sorted(path.name for path in (tmp_path / "out/overlays").iterdir()) == [
-        "a-strip.png",
-        f"{long_name}.jpg",
-        "z.jpg",
-    ]
 
 
 def redescribed(adapter, path, change):

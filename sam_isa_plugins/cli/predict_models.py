@@ -1,0 +1,66 @@
+"""Opens the model that `predict` is given. PyTorch and the toolboxes are imported only for a model that needs them."""
+
+import argparse
+import warnings
+from pathlib import Path
+
+from ..checkpoints.hub import ADAPTER_FILE, HubFile
+from ..compat.requirements import require
+from ..errors import InputError
+from ..inference import OnnxPredictor
+from ..inference.onnx.metadata import SUFFIX
+from ..inference.predictor import UNMIRRORED, Classifier, ImagePredictor
+from .model_options import import_modules
+from .predict_processes import Process
+
+
+def open_predictor(args: argparse.Namespace, process: Process) -> ImagePredictor | Classifier:
+    is_exported = args.model.lower().endswith(SUFFIX)
+    options = {"device": _device_of(process, args.device, is_exported), "threshold": args.threshold, "tta": args.tta}
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", UNMIRRORED)
+        predictor = _open_exported(args, options) if is_exported else _open_trained(args, options)
+    if isinstance(predictor, Classifier):
+        if args.write or args.threshold or args.min_area:
+            raise InputError(f"{args.model} is a classifier: leave out --write, --threshold and --min-area")
+        return predictor
+    if args.tta and not predictor.description.may_be_mirrored and process.rank == 0:
+        print(f"--{UNMIRRORED}")
+    predictor.min_area = args.min_area
+    return predictor
+
+
+def model_file(model: str) -> Path:
+    path = HubFile.named(model, ADAPTER_FILE).fetch() if model.startswith("hf://") else Path(model).expanduser()
+    return path / ADAPTER_FILE if path.is_dir() else path
+
+
+def _open_exported(args: argparse.Namespace, options: dict) -> ImagePredictor | Classifier:
+    if args.base or args.precision not in ("auto", "float32"):
+        raise InputError(f"{args.model} holds its encoder and runs in float32: leave out --base and --precision")
+    return OnnxPredictor(args.model, **options)
+
+
+def _open_trained(args: argparse.Namespace, options: dict) -> ImagePredictor | Classifier:
+    from ..seg import Predictor
+
+    import_modules(args)
+    return Predictor(args.model, base=args.base, precision=args.precision, **options)
+
+
+def _device_of(process: Process, device: str, is_exported: bool) -> str:
+    """Each of several processes takes its own card. Without any, they share the CPU."""
+    if process.count > 1 and (device == "cuda" or (device == "auto" and _has_cuda(is_exported))):
+        return f"cuda:{process.local_rank}"
+    return device
+
+
+def _has_cuda(is_exported: bool) -> bool:
+    require("onnxruntime" if is_exported else "mmengine")
+    if is_exported:
+        import onnxruntime
+
+        return "CUDAExecutionProvider" in onnxruntime.get_available_providers()
+    import torch
+
+    return torch.cuda.is_available()
