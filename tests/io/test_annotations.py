@@ -117,7 +117,6 @@ def test_categories_can_be_renamed_merged_and_ignored(names, ignore, expected, t
 
 BAD_POLYGONS = {
     "NaN": [1, 1, 9, 1, math.nan, 9],
-    "2 points|two points": [1, 1, 9, 9],
     "5 coordinates": [1] * 5,
     "far outside": [1, 1, 9, 1, 1e9, 9],
 }
@@ -128,7 +127,6 @@ BAD_POLYGONS = {
     [
         *((dict(segmentation=[polygon]), message) for message, polygon in BAD_POLYGONS.items()),
         (dict(category_id=9), "category_id 9"),
-        (dict(segmentation=[]), "only a box"),
         (dict(segmentation=[["a"] * 6]), "could not convert"),
         (dict(segmentation=dict(size=[HEIGHT, WIDTH], counts=[5, 5])), "run lengths"),
     ],
@@ -212,7 +210,7 @@ def test_labelmes_own_words_for_background_and_ignore(tmp_path):
     assert names == ("background", "wall") and labels[[1, 25, 40], [1, 25, 50]].tolist() == [IGNORE, 1, 0]
 
 
-@pytest.mark.parametrize("message", ["NaN", "2 points|two points", "far outside"])
+@pytest.mark.parametrize("message", ["NaN", "far outside"])
 def test_a_bad_labelme_shape_and_a_damaged_file_are_named(message, tmp_path):
     for photo in write_photos(tmp_path):
         file = write_json(photo.with_suffix(".json"), labelme_content(photo))

@@ -122,9 +122,9 @@ def test_a_value_that_is_no_class_is_an_error(tmp_path):
         read_labels(path, MaskClasses(("a", "b", "c"), (0, 1, 2)))
 
 
-@pytest.mark.parametrize("value", [np.nan, -1, 1e6])
+@pytest.mark.parametrize("value", [np.nan, -2, np.inf])
 def test_impossible_mask_values_are_an_error(value, tmp_path):
-    with pytest.raises(InputError, match=r"mask\.tif: mask values must lie in"):
+    with pytest.raises(InputError, match=r"mask\.tif: mask values are 0 or more"):
         read_labels(save_tiff(tmp_path / "mask.tif", paint(draw_labels(), (0, value), np.float32)))
 
 

@@ -1,1 +1,1 @@
-"""The files of annotation tools, drawn as masks: COCO JSON, YOLO segmentation and LabelMe."""
+"""The files of annotation tools, read as labelled shapes. `formats` has the table of them."""

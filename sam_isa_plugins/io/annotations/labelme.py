@@ -3,21 +3,32 @@
 import base64
 import contextlib
 import io
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 from PIL import Image
 
 from ...errors import InputError
 from ..containers.pictures.decode import read_header
 from ..text import read_json
-from .shapes import Drawing, Shape, Size, box_around, checked_points, checked_size, label_of, naming
-
-# As LabelMe's own converter draws them.
-LINE_WIDTH, POINT_RADIUS = 10, 5
-_LEAST_POINTS = {"polygon": 3, "oriented_rectangle": 3, "point": 1, "points": 1}
+from .label_format import LabelFormat, entry_name
+from .shapes import (
+    Drawing,
+    Shape,
+    Size,
+    box_around,
+    box_shape,
+    checked_points,
+    checked_size,
+    ellipse_shape,
+    filled_shape,
+    label_of,
+    naming,
+    predicted_classes,
+    stroke_shape,
+)
 
 
 def is_labelme(content: Any) -> bool:
@@ -41,7 +52,7 @@ def holds_picture(path: Path) -> bool:
 def picture_named_by(path: Path) -> Path | None:
     with contextlib.suppress(InputError):
         if is_labelme(content := read_json(path)):
-            return path.parent / str(content.get("imagePath"))
+            return path.parent / entry_name(str(content.get("imagePath")))
     return None
 
 
@@ -54,37 +65,41 @@ def labelme_drawing(path: Path, image: Path) -> Drawing:
         else:
             header = read_header(path if content.get("imageData") else image)
             size = header.width, header.height
-    shapes = []
+        drawing = Drawing(size, predicted_as=predicted_classes(content))
     for number, entry in enumerate(entries, 1):
-        with naming(f"{path}: shape {number}"):
-            shapes.append(_shape(entry, size))
-    return Drawing(size, shapes)
+        with drawing.reading(path, f"shape {number}") as shapes:
+            group = entry.get("group_id")
+            shapes.append(replace(_shape(entry, size), group=None if group is None else str(group)))
+    return drawing
+
+
+LABELME = LabelFormat(
+    "LabelMe",
+    (".json",),
+    recognises=lambda path: is_labelme(read_json(path)),
+    read=lambda path, entry, image, size: labelme_drawing(path, image),
+)
 
 
 def _shape(entry: dict[str, Any], size: Size) -> Shape:
     kind, label = entry.get("shape_type") or "polygon", label_of(entry["label"])
-    points = checked_points(entry["points"], size, _LEAST_POINTS.get(kind, 2))
-    radius = float(np.linalg.norm(points[1] - points[0])) if kind == "circle" else 0
-    corner, (width, height) = box_around(points, size, LINE_WIDTH + radius)
-    patch = np.zeros((height, width), np.uint8)
-    whole = np.floor(points - corner).astype(np.int32)
+    if kind in ("polygon", "oriented_rectangle"):
+        return filled_shape(label, entry["points"], size)
+    if kind in ("line", "linestrip", "point", "points"):
+        return stroke_shape(label, entry["points"], size, is_line=kind.startswith("line"))
+    points = checked_points(entry["points"], size, 2)
+    low, high = points.min(axis=0), points.max(axis=0)
     match kind:
-        case "polygon" | "oriented_rectangle":
-            cv2.fillPoly(patch, [whole], 1)
         case "rectangle":
-            cv2.rectangle(patch, whole.min(axis=0).tolist(), whole.max(axis=0).tolist(), 1, cv2.FILLED)
+            box = box_shape(label, [low, high], size).box
+            corners = [low, (high[0], low[1]), high, (low[0], high[1])]
+            return replace(filled_shape(label, corners, size), kind="rectangle", box=box)
         case "circle":
-            cv2.circle(patch, whole[0].tolist(), round(radius), 1, cv2.FILLED)
-        case "line" | "linestrip":
-            cv2.polylines(patch, [whole], False, 1, LINE_WIDTH)
-        case "point" | "points":
-            for point in whole.tolist():
-                cv2.circle(patch, point, POINT_RADIUS, 1, cv2.FILLED)
+            return ellipse_shape(label, points[0], [float(np.linalg.norm(points[1] - points[0]))] * 2, size)
         case "mask":
+            corner, patch_size = box_around(points, size, 2)
             with Image.open(io.BytesIO(base64.b64decode(entry["mask"])), formats=["PNG"]) as stored:
-                canvas = Image.fromarray(patch)
-                canvas.paste(stored.convert("L"), tuple(whole.min(axis=0).tolist()))
-            patch = np.asarray(canvas)
-        case _:
-            raise ValueError(f"its shape_type {kind!r} is unknown")
-    return Shape(label, int(corner[0]), int(corner[1]), patch > 0)
+                canvas = Image.new("L", patch_size)
+                canvas.paste(stored.convert("L"), tuple(np.floor(low - corner).astype(int).tolist()))
+            return Shape(label, int(corner[0]), int(corner[1]), np.asarray(canvas) > 0)
+    raise ValueError(f"its shape_type {kind!r} is unknown")

@@ -68,7 +68,7 @@ class MaskClasses:
     @property
     def has_background(self) -> bool:
         """Otherwise the first class is a thing like the others, as the sky is in a street scene."""
-        return len(self) == 2 or self.names[0].casefold() in BACKGROUND_NAMES
+        return len(self) == 2 or is_background(self.names[0])
 
     def values_of(self, label: int) -> tuple[Value, ...]:
         return self.values[label], *self.aliases[label]
@@ -89,6 +89,10 @@ class MaskClasses:
             return cls(**fields)
         except (TypeError, KeyError, AttributeError) as error:
             raise InputError(f"not a description of mask classes: {error}") from None
+
+
+def is_background(name: str) -> bool:
+    return not name or name.casefold() in BACKGROUND_NAMES
 
 
 def parse_value(value: Any) -> Value:

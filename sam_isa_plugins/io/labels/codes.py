@@ -1,6 +1,6 @@
 """One integer for each pixel of a mask, whatever the file's form.
 
-A code is a grey level or an index (up to 65535), or COLOUR + 0xRRGGBB. Grey colours are coded as levels, so
+A code is a grey level, an index or an object's number, or COLOUR + 0xRRGGBB. Grey colours are coded as levels, so
 that white is 255 in a grey, a palette and an RGB file alike.
 """
 
@@ -32,6 +32,7 @@ class CodedMask:
     codes: np.ndarray  # (H, W)
     lossy: bool = False
     indices: dict[int, int] = field(default_factory=dict)  # the palette index of each code
+    unlabelled: np.ndarray | None = None  # where the file has -1 or its no-data value; the codes mean nothing there
 
     @cached_property
     def counts(self) -> dict[int, int]:
@@ -72,14 +73,21 @@ class CodedMask:
         return cv2.LUT(self.codes, full)
 
 
-def read_codes(path: str | Path) -> CodedMask:
-    path = Path(path)
-    raster = decode(path)
+def read_codes(mask: str | Path | CodedMask) -> CodedMask:
+    return mask if isinstance(mask, CodedMask) else codes_of(decode(mask), Path(mask))
+
+
+def codes_of(raster: Raster, path: Path) -> CodedMask:
+    """`path` names the mask in messages."""
     if raster.palette is not None:
         return _from_palette(path, raster.pixels, raster.palette)
     if raster.channels not in (1, 3):
         raise InputError(f"{path}: has {raster.channels} channels, but a mask is grey or RGB, with one value a class")
-    return CodedMask(path, _pack(without_alpha(_whole_numbers(path, raster)), raster.lossy), raster.lossy)
+    pixels, unlabelled = raster.pixels, _unlabelled(raster)
+    if unlabelled is not None:  # Those pixels take a value that the mask has anyway, and so add no class.
+        pixels = np.where(unlabelled, 0 if unlabelled.all() else pixels[~unlabelled].min(), pixels).astype(pixels.dtype)
+    codes = _pack(without_alpha(_whole_numbers(path, pixels)), raster.lossy)
+    return CodedMask(path, codes, raster.lossy, unlabelled=unlabelled)
 
 
 def count_codes(codes: np.ndarray) -> dict[int, int]:
@@ -106,7 +114,7 @@ def code_of(value: Value) -> int:
 def colour_of(code: int) -> Colour:
     if code >= COLOUR:
         return code >> 16 & 255, code >> 8 & 255, code & 255
-    level = code if code <= 255 else code >> 8
+    level = code if code <= 255 else min(code >> 8, 255)
     return level, level, level
 
 
@@ -144,19 +152,32 @@ def without_alpha(pixels: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(paint[..., 0] if paint.shape[2] == 1 else paint)
 
 
-def _whole_numbers(path: Path, raster: Raster) -> np.ndarray:
-    pixels = raster.pixels
+def _unlabelled(raster: Raster) -> np.ndarray | None:
+    """A no-data value of 0 doesn't count: GDAL's tools give it to masks whose 0 is the background."""
+    pixels, no_data = raster.pixels, raster.no_data
+    if pixels.ndim > 2 or (pixels.dtype.kind in "ub" and not no_data):
+        return None
+    found = pixels == -1
+    if no_data:
+        found |= np.isnan(pixels) if np.isnan(no_data) else pixels == no_data
+    return found if found.any() else None
+
+
+def _whole_numbers(path: Path, pixels: np.ndarray) -> np.ndarray:
     if pixels.dtype == np.uint8:
         return pixels
     if pixels.dtype == bool:
         return np.where(pixels, np.uint8(255), np.uint8(0))
     low, high = pixels.min(), pixels.max()
-    if not 0 <= low <= high <= 65535:
-        raise InputError(f"{path}: mask values must lie in 0 to 65535, but span {low:g} to {high:g}")
+    if not 0 <= low <= high < (np.inf if pixels.ndim == 2 else 65536):
+        raise InputError(f"{path}: mask values are 0 or more, or -1 for unlabelled, but span {low:g} to {high:g}")
     if pixels.dtype.kind == "f":
         is_fraction = high <= 1 and (pixels % 1).any()
         pixels = np.rint(pixels * 255 if is_fraction else pixels)
-    return pixels.astype(np.uint8 if high <= 255 else np.uint16)
+    if high >= COLOUR:  # Only objects have such numbers, and any others tell them apart as well.
+        numbers = np.union1d(list(count_codes(pixels)), [0]).astype(pixels.dtype)
+        return np.where(pixels > 0, np.searchsorted(numbers, pixels) + 65535, 0).astype(np.int32)
+    return pixels.astype(np.uint8 if high <= 255 else np.uint16 if high <= 65535 else np.int32)
 
 
 def _pack(pixels: np.ndarray, lossy: bool) -> np.ndarray:

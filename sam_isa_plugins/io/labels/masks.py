@@ -1,5 +1,6 @@
 """Looks a mask's values up in its set's classes, and writes labels back in those values."""
 
+import zlib
 from pathlib import Path
 
 import cv2
@@ -16,12 +17,13 @@ from .codes import COLOUR, NOISE, CodedMask, code_of, colour_of, describe, dista
 _BRIGHT = 192
 
 
-def read_labels(path: str | Path, classes: MaskClasses | None = None) -> np.ndarray:
+def read_labels(path: str | Path | CodedMask, classes: MaskClasses | None = None) -> np.ndarray:
     """Returns class indices, uint8 (H, W), with IGNORE where the mask leaves a pixel unlabelled."""
     if classes is not None and len(classes) > 2:
         mask = read_codes(path)
         table = _table_for(mask, classes)
-        return _exact(mask, table, classes) if _is_exact(mask, table, classes) else _nearest(mask, table, classes)
+        look_up = _exact if _is_exact(mask, table, classes) else _nearest
+        return _ignoring_unlabelled(look_up(mask, table, classes), mask)
     grey, valid = read_mask_and_valid(path, classes)
     labels = (grey > 128).view(np.uint8)
     if valid is not None:
@@ -29,12 +31,14 @@ def read_labels(path: str | Path, classes: MaskClasses | None = None) -> np.ndar
     return labels
 
 
-def read_mask(path: str | Path, classes: MaskClasses | None = None) -> np.ndarray:
+def read_mask(path: str | Path | CodedMask, classes: MaskClasses | None = None) -> np.ndarray:
     """Returns the foreground as uint8 (H, W) from 0 to 255, with its soft edges. Ignored pixels are 0."""
     return read_mask_and_valid(path, classes)[0]
 
 
-def read_mask_and_valid(path: str | Path, classes: MaskClasses | None = None) -> tuple[np.ndarray, np.ndarray | None]:
+def read_mask_and_valid(
+    path: str | Path | CodedMask, classes: MaskClasses | None = None
+) -> tuple[np.ndarray, np.ndarray | None]:
     """`read_mask`, and the pixels that count: None where all do."""
     if classes is not None and len(classes) > 2:
         return foreground_and_valid(read_labels(path, classes))
@@ -42,10 +46,11 @@ def read_mask_and_valid(path: str | Path, classes: MaskClasses | None = None) ->
     classes = classes or classes_of_lone_mask(mask)
     table = _table_for(mask, classes)
     if _is_exact(mask, table, classes):
-        return foreground_and_valid(_exact(mask, table, classes))
+        return foreground_and_valid(_ignoring_unlabelled(_exact(mask, table, classes), mask))
     if len(table) > 2 and (classes.ignore or classes.aliases[0]):  # There is more to it than light and dark.
-        return foreground_and_valid(_nearest(mask, table, classes))
-    return _shades_of_foreground(mask, table, classes), None
+        return foreground_and_valid(_ignoring_unlabelled(_nearest(mask, table, classes), mask))
+    shades = _shades_of_foreground(mask, table, classes)
+    return (shades, None) if mask.unlabelled is None else (shades * ~mask.unlabelled, ~mask.unlabelled)
 
 
 def foreground_and_valid(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
@@ -60,13 +65,14 @@ def save_labels(path: str | Path, labels: np.ndarray, classes: MaskClasses = BIN
     *values, ignored = written = np.array([colour_of(code) for code in codes] if in_colour else codes)
     table = np.full((256, *written.shape[1:]), ignored, np.uint8 if written.max() <= 255 else np.uint16)
     table[: len(classes)] = values
-    image = Image.fromarray(table[np.asarray(labels).astype(np.uint8, copy=False)])
+    labels = np.asarray(labels).astype(np.uint8, copy=False)
+    image = Image.fromarray(table.take(labels, axis=0) if in_colour else cv2.LUT(labels, table))
     if classes.palette is not None and image.mode == "L":
         palette = np.zeros((256, 3), np.uint8)
         palette[ignored] = (224, 224, 192)  # as in Pascal VOC
         palette[values] = classes.palette
         image.putpalette(palette.tobytes())
-    image.save(path, format="PNG")
+    image.save(path, format="PNG", compress_type=zlib.Z_RLE, compress_level=1)
 
 
 def _table_for(mask: CodedMask, classes: MaskClasses) -> dict[int, int]:
@@ -89,6 +95,12 @@ def _is_exact(mask: CodedMask, table: dict[int, int], classes: MaskClasses) -> b
 
 def _exact(mask: CodedMask, table: dict[int, int], classes: MaskClasses) -> np.ndarray:
     return mask.look_up(np.array([table.get(code, classes.other) for code in mask.counts], np.uint8))
+
+
+def _ignoring_unlabelled(labels: np.ndarray, mask: CodedMask) -> np.ndarray:
+    if mask.unlabelled is not None:
+        labels[mask.unlabelled] = IGNORE
+    return labels
 
 
 def _as_grey(region: np.ndarray) -> np.ndarray:

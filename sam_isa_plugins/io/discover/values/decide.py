@@ -7,17 +7,18 @@ from pathlib import Path
 from statistics import fmean
 
 from ....errors import InputError
+from ...annotations.shapes import UNNAMED
 from ...labels.classes import BINARY, IGNORE, MaskClasses, spell_value
 from ...labels.codes import COLOUR, NOISE, WHITES, Value, code_of, colour_of, distance, listing, value_of
 from ...labels.declaration import Declaration
 from . import questions
 from .denoise import by_index, few_of, palette_of, without_noise
 from .examine import MaskFinding
-from .numbering import may_be_numbered
+from .numbering import are_numbered, may_be_numbered
 from .paint import RARE, are_indices
 
 
-def decide_classes(masks: Sequence[MaskFinding], declared: Declaration) -> MaskClasses:
+def decide_classes(masks: Sequence[MaskFinding], declared: Declaration, objects: bool = False) -> MaskClasses:
     masks = without_noise(sorted(masks, key=lambda mask: mask.path), declared)
     palette = palette_of(masks)
     if not declared.has_values:
@@ -33,6 +34,11 @@ def decide_classes(masks: Sequence[MaskFinding], declared: Declaration) -> MaskC
     if declared.has_values:
         found, _ = _weigh(masks)
         classes = declared.complete(_in_order(found, masks, palette), lambda code: _first_with(masks, code))
+    elif objects and len(declared.names) <= 2 and are_numbered(masks):
+        codes = _in_order(_weigh(masks)[0], masks, palette)
+        background = value_of(codes[0]) if max(codes) >= COLOUR else 0
+        names = declared.names or (BINARY.names[0], UNNAMED)
+        return replace(declared, names=names, values=((background,), ()), other=1).complete([], str)
     else:
         classes = _name_classes(masks, declared, palette)
     indices = [code_of(value) for value in classes.values]

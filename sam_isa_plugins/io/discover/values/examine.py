@@ -1,10 +1,11 @@
 """The first step: what one mask shows, in few enough numbers to be kept for a whole set."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-from ...labels.codes import NOISE, CodedMask, distance
+from ...labels.codes import NOISE, CodedMask, distance, read_codes
 from .paint import Paint, find_flats, find_paint
 
 
@@ -15,15 +16,15 @@ class MaskFinding:
     indices: dict[int, int]  # the palette index of each code
     flats: list[int]  # the codes that fill whole areas of a mask with soft edges or noise
     border: tuple[int, float]  # the border's commonest code, and the share of the border that is like it
+    read: Callable[[], CodedMask]  # for a second look
 
     @classmethod
-    def of(cls, mask: CodedMask) -> "MaskFinding":
+    def of(cls, mask: CodedMask, read: Callable[[], CodedMask] | None = None) -> "MaskFinding":
         paint, outer = find_paint(mask), max(mask.border, key=mask.border.__getitem__)
         alike = sum(count for code, count in mask.border.items() if distance(code, outer) < NOISE)
         flats = find_flats(mask) if paint.soft or mask.lossy else []
-        return cls(
-            mask.path, paint, {} if paint.soft else mask.indices, flats, (outer, alike / sum(mask.border.values()))
-        )
+        border, indices = (outer, alike / sum(mask.border.values())), {} if paint.soft else mask.indices
+        return cls(mask.path, paint, indices, flats, border, read or partial(read_codes, mask.path))
 
     def recoded(self, new_codes: Mapping[int, int]) -> "MaskFinding":
         """Drops the codes that have no new one."""

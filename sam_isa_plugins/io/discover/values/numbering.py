@@ -1,34 +1,49 @@
 """Tells masks that number their objects, as cell counters do, from masks of several classes."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
-from ...labels.codes import MANY_VALUES, read_codes
+from ...labels.codes import MANY_VALUES, CodedMask
 from .examine import MaskFinding
 
 
 def may_be_numbered(masks: Sequence[MaskFinding]) -> bool:
-    """Numbers run from 1 to a count that varies, are very many, or never recur; and each is one patch."""
-    objects = [sorted(set(mask.paint.codes) - {0}) for mask in masks]
-    seen_in = Counter(code for codes in objects for code in codes)
-    if len(seen_in) > MANY_VALUES:
+    """Whether it is worth a question: the values are very many, or each is one patch and they look counted."""
+    painted = [sorted(set(mask.paint.codes) - {0}) for mask in masks]
+    values = set().union(*painted)
+    if len(values) > MANY_VALUES:
         return True
-    if len(seen_in) < 4:
+    count_from_one = all(len(codes) > 0.7 * codes[-1] for codes in painted if codes)
+    if len(values) < 2 or not (count_from_one or len(values) > 8):
         return False
-    are_runs = all(len(codes) > 0.7 * codes[-1] for codes in objects if codes)
-    counts_vary = are_runs and seen_in[max(seen_in)] <= len(masks) / 2
-    never_recur = len(seen_in) > 8 and len(masks) > 1 and max(seen_in.values()) == 1
-    if not (counts_vary or never_recur or max(map(len, objects)) > 16):
+    fullest = sorted(masks, key=lambda mask: -len(mask.paint.codes))[:8]
+    patches, clumps = np.sum([_count_patches(mask.read()) for mask in fullest], axis=0)
+    shown = sum(len(set(mask.paint.codes) - {0}) for mask in fullest)
+    if patches > 1.2 * shown:
         return False
-    fullest = sorted(masks, key=lambda mask: (-len(mask.paint.codes), mask.path))[:8]
-    return sum(map(_count_patches, fullest)) <= 1.2 * sum(len(mask.paint.codes) for mask in fullest)
+    # One sign alone is common among classes: an organ may lack its tumour, and the two lungs lie apart.
+    counts_vary, lie_apart = len(set(map(len, painted)) - {0}) > 1, clumps >= patches >= shown
+    if counts_vary:
+        return lie_apart or len(values) > 2
+    # Every image may well show three objects, but hardly the same larger number.
+    return len(values) > 8 or (lie_apart and len(values) == 3)
 
 
-def _count_patches(mask: MaskFinding) -> int:
-    codes = read_codes(mask.path).codes
+def are_numbered(masks: Sequence[MaskFinding]) -> bool:
+    """For masks that are said to show objects: whether their values tell those apart, or only mark the foreground."""
+    several = sum(len(set(mask.paint.codes) - {0}) > 1 and not mask.paint.soft for mask in masks)
+    return several > sum(mask.paint.soft and bool(set(mask.paint.codes) - {0}) for mask in masks)
+
+
+def _count_patches(mask: CodedMask) -> tuple[int, int]:
+    """The connected patches of one value, and the clumps that they make where they touch."""
+    codes = mask.codes
     # Without the pixels at which the value changes, patches that touch come apart.
     inner = (codes[1:, 1:] == codes[:-1, 1:]) & (codes[1:, 1:] == codes[1:, :-1]) & (codes[1:, 1:] == codes[:-1, :-1])
-    return int(cv2.connectedComponents(np.pad(inner & (codes[1:, 1:] > 0), 1).view(np.uint8), connectivity=4)[0])
+    patches, clumps = (
+        cv2.connectedComponents(np.pad(region, 1).view(np.uint8), connectivity=4)[0] - 1
+        for region in (inner & (codes[1:, 1:] > 0), codes > 0)
+    )
+    return patches, clumps

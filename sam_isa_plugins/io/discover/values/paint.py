@@ -77,6 +77,9 @@ def _extremes(plane: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
 def _is_numbered(mask: CodedMask) -> bool:
     """Many values that are flat patches. In a soft mask they are thin bands around one much larger area."""
     _, *areas = mask.counts.values()
+    top = max(mask.counts)
+    if 65535 < top < COLOUR or 255 < top < len(areas) / 0.75:  # Shades never fill so deep a range.
+        return True
     if len(areas) < NOISE or areas[-1] > 0.25 * sum(areas):
         return False
     codes = mask.codes

@@ -42,8 +42,8 @@ def ask_whether_one_class(path: Path, codes: Sequence[int]) -> InputError:
 
 def ask_whether_numbered(path: Path, count: int) -> InputError:
     return InputError(
-        f"{path}: its values may be the numbers of objects or {count} classes; --classes object makes them one class, "
-        "or name every class with --classes, background first"
+        f"{path}: its values may be the numbers of objects or {count} classes; --objects learns them as "
+        "separate objects, --classes object as one class, or name every class with --classes, background first"
     )
 
 
