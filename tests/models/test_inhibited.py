@@ -132,3 +132,18 @@ def test_mmcvs_wrapper_takes_the_path_that_stores_no_weights():
     rule.register_forward_hook(lambda *_: calls.append(1))
     converted(torch.ones(1, 3, 16, 16))
     assert calls
+
+
+@pytest.mark.parametrize(
+    ("only", "converted"), [("1", "1"), (["0.self_attn", "2"], "02"), ("[12]", "12"), ("*.self_attn", "012")]
+)
+def test_only_the_named_parts_are_converted(only, converted):
+    model = inhibited(torch.nn.Sequential(*(torch.nn.TransformerEncoderLayer(4, 2, 4) for _ in range(3))), only=only)
+    assert "".join(key[0] for key in model.state_dict() if key.endswith("alpha")) == converted
+
+
+def test_a_part_that_names_no_attention_is_an_error_that_lists_the_layers():
+    model = torch.nn.TransformerEncoderLayer(4, 2, 4)
+    with pytest.raises(InputError, match=r"'encoder' in TransformerEncoderLayer .* layers are self_attn"):
+        inhibited(model, only=["self_attn", "encoder"])
+    assert not hasattr(model.self_attn, "rule")

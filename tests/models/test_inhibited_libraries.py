@@ -296,3 +296,19 @@ assert all(layer.self_attn.rule.alpha.grad != 0 for layer in model)
 def test_a_new_process_without_mmengine_unpickles_converts_and_trains_under_ddp(tmp_path):
     (tmp_path / "layer.pickle").write_bytes(pickle.dumps(inhibited(nn.TransformerEncoderLayer(8, 2, 8))))
     subprocess.run([sys.executable, "-c", WITHOUT_MMENGINE, tmp_path], check=True)
+
+
+def test_alpha_and_its_rule_survive_save_pretrained(tmp_path):
+    transformers = pytest.importorskip("transformers")
+    sizes = dict(hidden_size=8, num_hidden_layers=2, num_attention_heads=2, intermediate_size=8, image_size=32)
+    stock = transformers.ViTForImageClassification(transformers.ViTConfig(**sizes, initializer_range=0.5))
+    model, image = inhibited(stock, per_head=True, rectify=False, only="*.1").eval(), torch.randn(1, 3, 32, 32)
+    (alpha,) = (parameter for name, parameter in model.named_parameters() if name.endswith("alpha"))
+    alpha.data = torch.tensor([0.3, 1.7])
+    copy.deepcopy(model).save_pretrained(tmp_path)
+
+    again = inhibited(transformers.AutoModelForImageClassification.from_pretrained(tmp_path))
+    torch.testing.assert_close(again(image).logits, model(image).logits)
+    headless = inhibited(transformers.AutoModel.from_pretrained(tmp_path))
+    torch.testing.assert_close(headless(image).last_hidden_state, model.vit(image).last_hidden_state)
+    assert not torch.allclose(transformers.AutoModel.from_pretrained(tmp_path)(image)[0], headless(image)[0])

@@ -23,8 +23,13 @@ def attention_layers(model: nn.Module) -> dict[str, nn.Module]:
     return {name: layer for name, layer in model.named_modules() if _attends(layer)}
 
 
+def deformable_layers(model: nn.Module) -> dict[str, nn.Module]:
+    """By name, the layers that predict where to look and how much. Without scores, they have nothing to inhibit."""
+    return {name: layer for name, layer in model.named_modules() if hasattr(layer, "sampling_offsets")}
+
+
 def require_interceptable(name: str, layer: nn.Module) -> None:
-    """What only a call can show is refused at the first call."""
+    """Refuses a layer whose code shows that it can't be converted. Others are refused at their first call."""
     calls = _calls(layer)
     if not (calls & _FUSED or "softmax" in calls):
         reason = "it runs a kernel of its own"
@@ -42,7 +47,7 @@ def require_interceptable(name: str, layer: nn.Module) -> None:
 def refusal(name: str, layer: nn.Module, reason: str) -> InputError:
     return InputError(
         f"inhibited: {name or 'the model'} ({type(layer).__name__}) can't be converted: {reason}."
-        " To leave it as it is, call inhibited() on the other parts of the model"
+        " To leave it as it is, name the other parts of the model with only=..."
     )
 
 

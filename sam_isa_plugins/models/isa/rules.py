@@ -35,6 +35,7 @@ class _CheckedRule(nn.Module):
     """
 
     name: str
+    is_loaded = False  # Whether the model around the rule has been given any weights.
 
     def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *args: Any) -> None:
         trained = None
@@ -46,6 +47,7 @@ class _CheckedRule(nn.Module):
             raise InputError(
                 f"the weights were trained with {trained}, and {prefix[:-1]} has {self.name}: give the model their rule"
             )
+        self.is_loaded = True
         super()._load_from_state_dict(state, prefix, *args)
 
 
