@@ -5,15 +5,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from mmengine.logging import print_log
-from mmengine.model import BaseModel
 from mmengine.registry import MODELS
 from torch import Tensor, nn
 
 from ...checkpoints.sources import require_match
 from ...errors import InputError
+from ..decoders.feature_pyramid import placed
 from ..isa.rules import RuleConfig
 from ..vit.trunk import NORM_EPS, Architecture, Positions, ViT, to_feature_map
-from .normalisation import Normalisation, applied_normalisation, require_normalisation
+from .normalisation import Normalisation, require_normalisation
 from .vit_weights import Pretrained, backbone_tensors, fit_positions
 
 ARCHITECTURES = {
@@ -98,7 +98,9 @@ class ISAViT(ViT):
                 tokens = self.norm(tokens)
             patches = tokens if self.cls_token is None else tokens[:, 1:]
             if self.out_type == "featmap":
-                outputs.append(to_feature_map(patches, grid).contiguous())
+                outputs.append(
+                    placed(to_feature_map(patches, grid).contiguous(), images.shape[-2:], self.architecture.patch_size)
+                )
             else:
                 outputs.append(tokens[:, 0] if self.out_type == "cls_token" else patches.mean(dim=1))
         return tuple(outputs)
@@ -182,14 +184,3 @@ def _architecture(
 def _require_choice(name: str, value: str, choices: Sequence[str]) -> None:
     if value not in choices:
         raise InputError(f"{name}={value!r}: choose one of {', '.join(map(repr, choices))}")
-
-
-def _init_weights_knowing_normalisation(model: BaseModel) -> None:
-    """A backbone can't see the model around it, so each ISAViT is told the normalisation before it loads weights."""
-    for part in model.modules():
-        if isinstance(part, ISAViT) and part.input_normalisation is None:
-            part.input_normalisation = applied_normalisation(model.data_preprocessor)
-    super(BaseModel, model).init_weights()
-
-
-BaseModel.init_weights = _init_weights_knowing_normalisation

@@ -1,1 +1,1 @@
-"""The one Vision Transformer, of which every encoder here is a setting."""
+"""The Vision Transformer that SAM's encoder and ISAViT share."""

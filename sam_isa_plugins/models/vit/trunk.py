@@ -1,4 +1,4 @@
-"""The one Vision Transformer. SAM's encoder, ViT, DeiT and the detector's backbone are settings of it."""
+"""A Vision Transformer. SAM's encoder, ViT, DeiT and the detector's backbone are this with other settings."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -165,7 +165,7 @@ class ViT(BaseModule):
         else:
             tokens = patches + resize_positions(self.pos_embed[:, 1:], self.positions.grid, grid)
             class_token = class_token + self.pos_embed[:, :1]
-        return tokens if class_token is None else torch.cat([class_token.expand(len(tokens), -1, -1), tokens], 1)
+        return tokens if class_token is None else torch.cat([class_token.expand(tokens.shape[0], -1, -1), tokens], 1)
 
     def run_blocks(
         self,
