@@ -13,8 +13,8 @@ from ..cls.robustness.plan import BENCHMARKS, make_plan, option_of
 from ..cls.robustness.table import format_table, make_table, read_baseline
 from ..engine.machine.choice import Machine
 from ..engine.machine.config import machine_for
-from ..engine.runner.building import work_dir_of
 from ..engine.runner.processes import join_process_group
+from ..engine.runner.work_dir import work_dir_of
 from ..errors import InputError
 from .config_options import add_config_arguments, config_from
 

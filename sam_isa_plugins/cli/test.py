@@ -7,7 +7,7 @@ import mmengine
 from mmengine.dist import is_main_process
 
 from ..engine import evaluate
-from ..engine.config.evaluation_options import dump_predictions, enable_tta, enable_visualisation
+from ..engine.config.evaluation_options import draw_into, dump_predictions, enable_tta, show_in_window
 from ..engine.machine.config import machine_for
 from .config_options import add_config_arguments, config_from
 
@@ -33,8 +33,10 @@ def run(args: argparse.Namespace) -> int:
         cfg.load_from = args.checkpoint
     if args.tta:
         enable_tta(cfg)
-    if args.show or args.show_dir:
-        enable_visualisation(cfg, args.show_dir, args.wait_time if args.show else None)
+    if args.show:
+        show_in_window(cfg, args.wait_time)
+    if args.show_dir:
+        draw_into(cfg, args.show_dir)
     wants_scores = args.out is not None and args.out.suffix.lower() == ".json"
     if args.out and not wants_scores:
         dump_predictions(cfg, args.out)

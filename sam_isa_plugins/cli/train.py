@@ -5,7 +5,7 @@ import argparse
 from ..checkpoints.strict_loading import strict_checkpoint_loading
 from ..engine import build_runner
 from ..engine.machine.config import enable_mixed_precision, machine_for
-from ..engine.runner.building import resume_from
+from ..engine.runner.work_dir import require_no_other_run, resume_from
 from ..errors import InputError
 from .config_options import add_config_arguments, config_from
 
@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--no-validate", action="store_true", help="don't validate during training")
 
 
-@strict_checkpoint_loading()  # Ours does this itself, but a config may name another kind of runner.
+@strict_checkpoint_loading()  # Our runner does this itself, but a config may name another.
 def run(args: argparse.Namespace) -> int:
     cfg = config_from(args)
     if args.amp and args.precision == "float32":
@@ -40,6 +40,7 @@ def run(args: argparse.Namespace) -> int:
         cfg.val_cfg = cfg.val_dataloader = cfg.val_evaluator = None
     if args.resume:
         resume_from(cfg, None if args.resume == "auto" else args.resume)
+    require_no_other_run(cfg)
     with machine.in_use():
         build_runner(cfg, machine=machine).train()
     return 0

@@ -6,5 +6,8 @@ compat.apply("mmpretrain")
 
 from .. import engine, models
 from . import datasets, head, metrics, watermark
+from .patches import patch_mmpretrain
+
+patch_mmpretrain()
 
 __all__ = ["datasets", "engine", "head", "metrics", "models", "watermark"]

@@ -1,14 +1,21 @@
-"""What our parts need of any runner, a toolbox's own too. A runner that holds none of them is left as it is."""
+"""The patches to mmengine's runner and Inferencers. They change nothing for a model that holds no part of ours."""
 
 import functools
+import sys
 from collections.abc import Iterator
 from typing import Any
 
+from mmengine.config import Config
 from mmengine.evaluator import BaseMetric, Evaluator
+from mmengine.infer import BaseInferencer
 from mmengine.optim import OptimWrapperDict
-from mmengine.registry import METRICS
+from mmengine.registry import METRICS, MODELS
 from mmengine.runner import Runner
 
+from ..checkpoints.fit import recording_differences
+from .config.loading import nested_dicts
+from .config.metafiles import METAFILES, shipped_models
+from .config.named_weights import load_pretrained_parts
 from .hooks.checkpoint import with_safe_checkpoints
 from .runner.subclassing import class_named
 from .weight_decay import exempt_alpha
@@ -38,8 +45,53 @@ def patch_runner() -> None:
     Runner.register_hooks, Runner.build_optim_wrapper = register_hooks, build_optim_wrapper
 
 
+@functools.cache
+def patch_inferencers() -> None:
+    """Patches the base class of mmdet's and mmseg's Inferencers. mmpretrain's have another."""
+    stock_init_model, stock_models_in = BaseInferencer._init_model, BaseInferencer._get_models_from_metafile
+
+    @functools.wraps(stock_init_model)
+    def init_model(inferencer: BaseInferencer, cfg: Config, weights: str | None, *args: Any, **kwargs: Any) -> Any:
+        """Without weights, a model of ours gets those that its config names. Weights that don't fit are refused."""
+        if not _names_our_types(cfg.get("model"), inferencer.scope):
+            return stock_init_model(inferencer, cfg, weights, *args, **kwargs)
+        weights = weights or cfg.get("load_from")
+        stock_load = inferencer._load_weights_to_model
+
+        def load(model: Any, checkpoint: dict[str, Any] | None, cfg: Config) -> None:
+            with recording_differences(model) as differences:
+                stock_load(model, checkpoint, cfg)
+            if checkpoint is None:
+                load_pretrained_parts(model, cfg)
+            else:
+                differences.compare_settings(model, checkpoint, weights)
+                differences.refuse(weights)
+
+        inferencer._load_weights_to_model = load
+        try:
+            return stock_init_model(inferencer, cfg, weights, *args, **kwargs)
+        finally:
+            del inferencer._load_weights_to_model
+
+    @functools.wraps(stock_models_in)
+    def models_in(dir: str) -> Iterator[dict[str, Any]]:
+        """Our configs follow the toolbox's own, so that an Inferencer takes and lists their names."""
+        yield from stock_models_in(dir)
+        for toolbox in METAFILES:
+            if toolbox in sys.modules and BaseInferencer._get_repo_or_mim_dir(toolbox) == dir:
+                yield from shipped_models(toolbox)
+
+    BaseInferencer._init_model, BaseInferencer._get_models_from_metafile = init_model, staticmethod(models_in)
+
+
+def _names_our_types(model: Any, scope: str | None) -> bool:
+    names = {part["type"] for part in nested_dicts(model) if isinstance(part.get("type"), str)}
+    modules = (getattr(class_named(name, MODELS, scope), "__module__", "") for name in names)
+    return any(module.partition(".")[0] == __name__.partition(".")[0] for module in modules)
+
+
 def _metric_types(evaluator: Any) -> Iterator[Any]:
-    """From any of the forms in which a runner takes an evaluator."""
+    """The metrics' classes, from any of the forms in which a runner takes an evaluator."""
     match evaluator:
         case list() | tuple():
             for item in evaluator:

@@ -7,17 +7,18 @@ from mmengine.config import Config
 from mmengine.model import revert_sync_batchnorm
 from mmengine.registry import MODELS, init_default_scope
 
+from ...checkpoints.fit import load_exactly
 from ...checkpoints.sources import read_weights
 from ...checkpoints.strict_loading import strict_checkpoint_loading
 from ...errors import InputError
 from ..machine.choice import Machine
-from ..runner.building import require_weights
 from .loading import datasets_in
+from .named_weights import require_weights
 
 
 @strict_checkpoint_loading()
 def trained_model(cfg: Config, checkpoint: str | None = None, machine: Machine | None = None) -> Any:
-    """From `checkpoint`, the config's `load_from`, or else its pretrained weights; on the device, ready to predict."""
+    """The model, ready to predict, with the weights of `checkpoint`, of `load_from`, or else the pretrained ones."""
     checkpoint = checkpoint or cfg.get("load_from")
     require_weights(cfg, checkpoint)
     init_default_scope(cfg.get("default_scope", "mmengine"))
@@ -26,7 +27,7 @@ def trained_model(cfg: Config, checkpoint: str | None = None, machine: Machine |
         model_cfg.setdefault("data_preprocessor", copy.deepcopy(cfg.data_preprocessor))
     model = MODELS.build(model_cfg)
     if checkpoint:
-        _load(model, checkpoint, cfg.filename)
+        load_exactly(model, read_weights(checkpoint), checkpoint, f"the model of {cfg.filename}")
     else:
         model.init_weights()
     model = (machine or Machine.choose(precision="float32")).place(revert_sync_batchnorm(model))
@@ -38,11 +39,3 @@ def evaluated_dataset(cfg: Config) -> dict:
     if not (datasets := datasets_in(cfg.get("test_dataloader"))):
         raise InputError(f"{cfg.filename} has no test_dataloader with a pipeline")
     return datasets[0]
-
-
-def _load(model: Any, checkpoint: str, config: str) -> None:
-    try:
-        model.load_state_dict(read_weights(checkpoint))
-    except RuntimeError as error:  # Its second line is the first kind of misfit, with every key of that kind.
-        cause = str(error).splitlines()[1].strip()
-        raise InputError(f"{checkpoint} does not fit the model of {config}. {cause:.200}") from error

@@ -20,7 +20,7 @@ from ...errors import InputError
 from ...patching import replaced
 
 # What the runners and our commands read at a config's top level. Any other name there is only a variable.
-_SECTIONS = {
+SECTIONS = {
     *(f"{part}_{what}" for part in ("train", "val", "test") for what in ("cfg", "dataloader")),
     *("model", "data_preprocessor", "val_evaluator", "test_evaluator", "tta_model", "tta_pipeline"),
     *("optim_wrapper", "param_scheduler", "auto_scale_lr", "randomness", "load_from", "resume"),
@@ -61,7 +61,7 @@ def _read(path: Path | str) -> Config:
 
 def _sections(cfg: Config) -> set[str]:
     """A model's own preprocessor wins over the one beside it."""
-    return _SECTIONS - {"data_preprocessor"} if "data_preprocessor" in (cfg.get("model") or {}) else _SECTIONS
+    return SECTIONS - {"data_preprocessor"} if "data_preprocessor" in (cfg.get("model") or {}) else SECTIONS
 
 
 def _merge(cfg: Config, overrides: Mapping[str, Any]) -> None:
@@ -75,7 +75,7 @@ def _changes(written: Config, overrides: Mapping[str, Any]) -> dict[str, Any]:
     """The new value of each variable that changes."""
     names = dict.fromkeys(key.partition(".")[0] for key in overrides)
     if unknown := [name for name in names if name not in written]:
-        similar = get_close_matches(unknown[0], {*written, *_SECTIONS})
+        similar = get_close_matches(unknown[0], {*written, *SECTIONS})
         hint = f". Did you mean {' or '.join(similar)}?" if similar else ""
         raise InputError(f"setting {unknown[0]} would change nothing: {written.filename} has no such setting{hint}")
     merged = Config({name: copy.deepcopy(written[name]) for name in names}, filename=written.filename)

@@ -1,24 +1,26 @@
 """Builds our runner for a config of any toolbox, and trains or tests with it."""
 
-from pathlib import Path
 from typing import Any
 
 from mmengine.config import Config
-from mmengine.model import is_model_wrapper
 from mmengine.registry import RUNNERS
-from mmengine.runner import Runner, find_latest_checkpoint
+from mmengine.runner import Runner
 from torch import nn
 
 from ...checkpoints.strict_loading import strict_checkpoint_loading
 from ...errors import InputError
+from ..config.named_weights import require_weights, unwrapped
 from ..hooks.checkpoint import with_safe_checkpoints
 from ..machine.choice import Machine
 from .guarded import GuardedRunner, with_guards
 from .subclassing import class_named, mixed_with
+from .work_dir import resume_from, work_dir_of
+
+__all__ = ["build_runner", "evaluate", "require_weights", "resume_from", "work_dir_of"]
 
 
 def build_runner(cfg: Config, model: nn.Module | None = None, machine: Machine | None = None) -> Runner:
-    """`model`, if given, is `cfg.model` built already. Seeding its first weights is then up to the caller.
+    """Builds our runner, around `model` if the caller has built and seeded `cfg.model` already.
 
     With `machine`, the backbone runs in its precision. Build and run the runner within `machine.in_use()`.
     """
@@ -39,21 +41,6 @@ def build_runner(cfg: Config, model: nn.Module | None = None, machine: Machine |
     return runner
 
 
-def work_dir_of(cfg: Config) -> Path:
-    return Path(cfg.get("work_dir") or Path("work_dirs") / Path(cfg.filename).stem)
-
-
-def resume_from(cfg: Config, checkpoint: str | None = None) -> None:
-    """Continues from `checkpoint` or the work directory's latest. Without either, the run starts as configured."""
-    if checkpoint is None and (latest := find_latest_checkpoint(str(work_dir_of(cfg)))):
-        # The pointer is an absolute path, which is stale once the folder has been moved or copied.
-        beside_pointer = work_dir_of(cfg) / Path(latest).name
-        checkpoint = str(beside_pointer) if beside_pointer.is_file() else latest
-    cfg.resume = checkpoint is not None
-    if cfg.resume:
-        cfg.load_from = checkpoint
-
-
 @strict_checkpoint_loading()
 def evaluate(cfg: Config, machine: Machine | None = None) -> dict[str, Any]:
     """Tests `cfg.load_from` or, without one, the pretrained weights that the config names for the whole model."""
@@ -61,17 +48,5 @@ def evaluate(cfg: Config, machine: Machine | None = None) -> dict[str, Any]:
     cfg.resume = False
     runner = build_runner(cfg, machine=machine)
     if not cfg.get("load_from"):
-        (runner.model.module if is_model_wrapper(runner.model) else runner.model).init_weights()
+        unwrapped(runner.model).init_weights()
     return runner.test()
-
-
-def require_weights(cfg: Config, checkpoint: str | None) -> None:
-    model = cfg.model.get("module", cfg.model)  # The model inside test-time augmentation.
-    has_pretrained_parts = all(_starts_pretrained(model.get(part)) for part in ("backbone", "head"))
-    if not (checkpoint or _starts_pretrained(model) or has_pretrained_parts):
-        raise InputError(f"{cfg.filename} names no pretrained weights for the whole model: give a checkpoint")
-
-
-def _starts_pretrained(part: dict[str, Any] | None) -> bool:
-    init_cfg = (part or {}).get("init_cfg") or []
-    return any(entry.get("type") == "Pretrained" for entry in (init_cfg if isinstance(init_cfg, list) else [init_cfg]))

@@ -1,5 +1,7 @@
 """The runner that our configs and commands name."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,24 +14,33 @@ from mmengine.registry import RUNNERS
 from mmengine.runner import BaseLoop, IterBasedTrainLoop, Runner
 from torch import nn
 
+from ...checkpoints.fit import recording_differences
 from ...checkpoints.strict_loading import strict_checkpoint_loading
 from ...io.atomic import open_atomically
 from ...patching import replaced
 from ..config.loading import nested_dicts
+from ..config.named_weights import unwrapped
 from ..hooks.checkpoint import with_safe_checkpoints
 from .processes import gather_through_process_group, join_process_group
 from .schedule import following_the_config
 from .step_loop import SeededIterBasedTrainLoop
 
-_GUARDS = {"epoch_seed": {"type": "EpochSeedHook"}, "divergence": {"type": "DivergenceHook"}}
+_GUARDS = {
+    "epoch_seed": {"type": "EpochSeedHook"},
+    "divergence": {"type": "DivergenceHook"},
+    "shared_statistics": {"type": "SharedStatisticsHook"},
+}
 
 
 @RUNNERS.register_module()
 class GuardedRunner(Runner):
     """mmengine's runner, whose checkpoints run no code and appear whole, and whose runs resume exactly.
 
-    It also does DDP and mixed precision without a GPU, and gathers results without a shared folder.
+    It tests and resumes only a checkpoint that fits the model. It also does DDP and mixed precision without a GPU,
+    and gathers results without a shared folder.
     """
+
+    _needs_exact_weights = False
 
     def setup_env(self, env_cfg: dict[str, Any]) -> None:
         join_process_group(self.launcher, env_cfg)
@@ -76,15 +87,38 @@ class GuardedRunner(Runner):
 
     @strict_checkpoint_loading()
     def val(self) -> dict[str, Any]:
-        return super().val()
+        with self._refusing_other_weights():
+            return super().val()
 
     @strict_checkpoint_loading()
     def test(self) -> dict[str, Any]:
-        return super().test()
+        with self._refusing_other_weights():
+            return super().test()
+
+    def resume(self, *args: Any, **kwargs: Any) -> None:
+        with self._refusing_other_weights():
+            super().resume(*args, **kwargs)
+
+    @contextmanager
+    def _refusing_other_weights(self) -> Iterator[None]:
+        before, self._needs_exact_weights = self._needs_exact_weights, True
+        try:
+            yield
+        finally:
+            self._needs_exact_weights = before
 
     @strict_checkpoint_loading()
-    def load_checkpoint(self, *args: Any, **kwargs: Any) -> Any:
-        checkpoint = super().load_checkpoint(*args, **kwargs)
+    def load_checkpoint(self, filename: str, map_location: Any = "cpu", strict: bool = False, **options: Any) -> Any:
+        model = unwrapped(self.model)
+        with recording_differences(model) as differences:
+            checkpoint = super().load_checkpoint(filename, map_location, **options)
+        differences.compare_settings(model, checkpoint, filename)
+        if strict or self._needs_exact_weights:
+            differences.refuse(filename)
+        elif differences:
+            self.logger.warning(
+                f"Training starts from what fits of {filename}, which differs from the model. {differences}"
+            )
         # A run in bfloat16 stores an empty state of the loss scaler, which one in float16 would refuse.
         if checkpoint.get("optimizer", {}).get("loss_scaler") == {}:
             del checkpoint["optimizer"]["loss_scaler"]
@@ -110,6 +144,6 @@ class GuardedRunner(Runner):
 
 
 def with_guards(default_hooks: dict[str, Any] | None) -> dict[str, Any]:
-    """Exact resuming and the NaN guard, unless the config has its own settings for them or sets them to None."""
+    """Adds our hooks to a config's, unless it has its own settings for them or sets them to None."""
     hooks = _GUARDS | dict(default_hooks or {})
     return {name: hook for name, hook in hooks.items() if hook is not None or name not in _GUARDS}
