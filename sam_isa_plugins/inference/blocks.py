@@ -40,7 +40,7 @@ class Maps:
     @classmethod
     def of(cls, logits: np.ndarray, align_corners: bool = False) -> "Maps":
         """From whole logits, (channels, H, W)."""
-        return cls((logits.shape[1], logits.shape[2]), partial(_blocks_of_whole, _finite(logits), align_corners))
+        return cls((logits.shape[1], logits.shape[2]), partial(_blocks_of_whole, require_finite(logits), align_corners))
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Segmenter:
         rows, columns = (_Axis(old, new, self.align_corners) for old, new in zip(image.shape, shape, strict=False))
         widest = max(_NUMBERS_IN_A_ROW_OF_TILES // (self.classes * tile[0]), tile[1])
         panels = _pieces(0, shape[1], math.ceil(shape[1] / math.ceil(image.shape[1] / widest)))
-        strips = partial(blended_strips, lambda tiles: _finite(self.network(tiles)), image, tile)
+        strips = partial(blended_strips, lambda tiles: require_finite(self.network(tiles)), image, tile)
         return chain.from_iterable(
             _resized(strips(columns.sources(panel)), rows, columns, panel, columns.sources(panel).start)
             for panel in panels
@@ -80,7 +80,7 @@ def blocks_of(logits: np.ndarray) -> Iterator[Block]:
     return maps.blocks(maps.shape)
 
 
-def _finite(logits: np.ndarray) -> np.ndarray:
+def require_finite(logits: np.ndarray) -> np.ndarray:
     """Every comparison with NaN is false, so such logits would pass for an empty mask."""
     if not np.isfinite(logits.max()):
         raise DivergedError("the model's output is NaN or infinite: its weights are damaged, or overflow in float16")
