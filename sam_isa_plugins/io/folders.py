@@ -10,6 +10,10 @@ IMAGE_SUFFIXES = frozenset(
     {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".avif", ".jp2"}
     | {".pbm", ".pgm", ".ppm", ".pnm"}
 )
+VOLUME_SUFFIXES = frozenset({".nii", ".nii.gz", ".nrrd", ".mha", ".mhd"})
+DICOM_SUFFIXES = frozenset({".dcm", ".dicom", ".ima"})
+VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv"})
+CONTAINER_SUFFIXES = IMAGE_SUFFIXES | VOLUME_SUFFIXES | DICOM_SUFFIXES | VIDEO_SUFFIXES
 # Pictures that we can't decode. They are named, so that nobody takes them to have been used.
 UNREAD_SUFFIXES = frozenset(
     {".heic", ".heif", ".hif", ".jxl", ".dcm", ".nii", ".nrrd", ".mha", ".exr", ".psd", ".tga", ".svs", ".czi"}
@@ -36,8 +40,17 @@ def walk(folder: Path, recursive: bool = True, above: tuple[Path, ...] = ()) -> 
             yield from walk(path, above=above)
 
 
+def suffix_of(path: Path) -> str:
+    """In lower case. `.nii.gz` counts as one suffix."""
+    return ".nii.gz" if path.name.lower().endswith(".nii.gz") else path.suffix.lower()
+
+
+def stem_without_suffix(path: Path) -> str:
+    return path.name[: len(path.name) - len(suffix_of(path))]
+
+
 def of_kind(files: Sequence[Path], suffixes: frozenset[str] | set[str]) -> list[Path]:
-    return [path for path in files if path.suffix.lower() in suffixes]
+    return [path for path in files if suffix_of(path) in suffixes]
 
 
 def unread_among(files: Sequence[Path]) -> list[Path]:

@@ -35,7 +35,7 @@ _warning_filters = threading.Lock()
 
 @dataclass(frozen=True)
 class Raster:
-    pixels: np.ndarray  # (H, W) or (H, W, channels), of any number type
+    pixels: np.ndarray  # (H, W), (H, W, channels) or a volume's (slices, H, W, channels), of any number type
     palette: np.ndarray | None = None  # (256, 4) RGBA, where the pixels are indices
     lossy: bool = False
     has_alpha: bool = False  # whether the last channel is one
@@ -43,8 +43,8 @@ class Raster:
 
     @property
     def channels(self) -> int:
-        """Alpha aside."""
-        return 3 if self.palette is not None else np.atleast_3d(self.pixels).shape[2] - self.has_alpha
+        """The number of channels, not counting alpha."""
+        return 3 if self.palette is not None else np.atleast_3d(self.pixels).shape[-1] - self.has_alpha
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ class Header:
     width: int  # once upright
     height: int
     turned: bool = False  # stored on its side, with an EXIF tag that says so
+    orientation: int = 1  # that tag, which is 1 for a picture that is stored upright
 
 
 class InMemory(io.BytesIO):
@@ -68,6 +69,8 @@ class InMemory(io.BytesIO):
 def decode(path: str | Path | InMemory, least_side: int | None = None) -> Raster:
     """With `least_side` a JPEG comes out smaller, down to that, which is several times as fast."""
     with _opened(path) as (file, picture, tiff):
+        if tiff and tiff.slice_count > 1:
+            raise InputError(f"{path}: is a stack of {tiff.slice_count} slices, where one picture is needed")
         if math.prod(_stored_size(tiff or picture)) > LARGE_PIXELS:
             return_freed_memory()
         no_data = tiff.no_data if tiff else None
@@ -85,8 +88,18 @@ def decode(path: str | Path | InMemory, least_side: int | None = None) -> Raster
 def read_header(path: str | Path) -> Header:
     with _opened(path) as (_, picture, tiff):
         width, height = _stored_size(tiff or picture)
-        turned = _orientation(tiff or picture) in _QUARTER_TURNS
-        return Header(height, width, True) if turned else Header(width, height)
+        orientation = _orientation(tiff or picture)
+        if orientation in _QUARTER_TURNS:
+            return Header(height, width, True, orientation)
+        return Header(width, height, False, orientation if orientation in range(1, 9) else 1)
+
+
+def count_frames(path: str | Path) -> int:
+    """Of an animation, or of a TIFF whose pages are unlike each other. A JPEG's further frames are previews."""
+    with _opened(path) as (_, picture, tiff):
+        if tiff:
+            return tiff.picture_count
+        return 1 if getattr(picture, "format", None) == "MPO" else getattr(picture, "n_frames", 1)
 
 
 def from_pillow(image: Image.Image) -> Raster:

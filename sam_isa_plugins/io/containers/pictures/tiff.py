@@ -1,5 +1,6 @@
 """The TIFFs of microscopes, satellites and NumPy, whose channels and depths Pillow misreads or doesn't know."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,11 +22,23 @@ class Tiff:
 
     @property
     def axes(self) -> str:
-        """Y, X and C, in the order stored, among others of which only the first entry counts."""
+        """Y, X and C in the order stored, and any others."""
         axes, shape = self.series.axes, self.series.shape
         if axes == "QYX":  # An array was saved without names for its axes. Its channels are at the shorter end.
             return "YXC" if shape[2] < shape[0] else "CYX"
+        if axes == "IYX":  # These are pages that say nothing about each other.
+            return "CYX"
         return axes if "C" in axes else axes.replace("S", "C")
+
+    @property
+    def picture_count(self) -> int:
+        """The file's series of pages, without thumbnails."""
+        assert self.series.parent is not None
+        return max(sum(not series.keyframe.is_reduced for series in self.series.parent.series), 1)
+
+    @property
+    def slice_count(self) -> int:
+        return math.prod(self.length(axis) for axis in set(self.axes) - set("YXCS"))
 
     def length(self, axis: str) -> int:
         return self.series.shape[self.axes.index(axis)] if axis in self.axes else 1
@@ -50,8 +63,9 @@ class Tiff:
         page, channels = self.page, self.length("C")
         if channels != page.samplesperpixel or self.is_inverted_for_display:
             return False
-        if channels == 1:
-            return page.dtype not in (np.int8, np.uint32)  # It would get their sign wrong.
+        if channels == 1:  # It gets the sign of these types wrong, and can't open deep planar files.
+            is_planar = page.planarconfig == tifffile.PLANARCONFIG.SEPARATE
+            return page.dtype not in (np.int8, np.uint32) and not (is_planar and page.bitspersample > 8)
         is_deep_planes = page.planarconfig == tifffile.PLANARCONFIG.SEPARATE and np.max(page.bitspersample) > 8
         is_grey = page.photometric == tifffile.PHOTOMETRIC.MINISBLACK
         return not is_deep_planes and (self.has_alpha or not (is_grey or page.extrasamples))

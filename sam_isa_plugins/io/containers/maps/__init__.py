@@ -1,0 +1,1 @@
+"""Images and labels that have a place on the Earth."""

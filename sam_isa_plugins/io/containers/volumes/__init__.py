@@ -1,0 +1,1 @@
+"""Volumes as sequences of slices: NIfTI, NRRD, MetaImage, DICOM series and TIFF stacks."""
