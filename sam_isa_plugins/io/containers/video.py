@@ -131,11 +131,10 @@ class Video(Container):
                         raise InputError(f"{self.path}: is damaged at frame {frames}")
                     frames += 1
                     yield frame
-            stated_end = (file.duration or 0) / self._av.time_base
+            least_end = (file.duration or 0) / self._av.time_base - _SECONDS_OF_SLACK
             if file.format.name == "avi":  # FFmpeg shortens the duration of these to what is left of them.
-                stated_end = stream.frames * stream.time_base
-            ends_early = 0 < end < stated_end - _SECONDS_OF_SLACK
-            if not frames or ends_early or packets < len(stream.index_entries):
+                least_end = stream.frames * stream.time_base - 2 / self._rate
+            if not frames or 0 < end < least_end or packets < len(stream.index_entries):
                 raise InputError(f"{self.path}: is cut short after {frames} frames")
 
     def _upright(self, frame: Any) -> np.ndarray:

@@ -58,7 +58,7 @@ class GeoTiff(Container):
             raise InputError(f"{path}: larger than the limit of {MAX_SCENE_PIXELS:,} pixels or {MAX_CHANNELS} bands")
         if is_complex:
             raise InputError(f"{path}: holds complex numbers; save their magnitude")
-        self.unit = "m²" if self._is_on_earth else None
+        self.unit = "m²" if self.is_on_earth else None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -72,7 +72,7 @@ class GeoTiff(Container):
     def footprint(self) -> Bounds | None:
         from rasterio.warp import transform_bounds
 
-        return transform_bounds(self.crs, DEGREES, *self.bounds) if self._is_on_earth else None
+        return transform_bounds(self.crs, DEGREES, *self.bounds) if self.is_on_earth else None
 
     @property
     def bounds(self) -> Bounds:
@@ -93,7 +93,7 @@ class GeoTiff(Container):
         height, width = self.shape
         if not self.is_windowed:
             plane = self._plane(*self._read_whole(), intensity)
-            yield replace(plane, pixel_size=self._pixel_area(height / 2, width / 2))
+            yield replace(plane, pixel_size=self.pixel_area(height / 2, width / 2))
             return
         with ExitStack() as stack:
             files = self._open_all(stack)
@@ -108,7 +108,7 @@ class GeoTiff(Container):
                         slice(top - rows[0], min(top + WINDOW, height) - rows[0]),
                         slice(left - columns[0], min(left + WINDOW, width) - columns[0]),
                     ),
-                    pixel_size=self._pixel_area(sum(rows) / 2, sum(columns) / 2),
+                    pixel_size=self.pixel_area(top, left),
                 )
                 scale = replace(scale, remark=None)
 
@@ -164,11 +164,28 @@ class GeoTiff(Container):
                 file.close()
 
     @property
-    def _is_on_earth(self) -> bool:
+    def is_on_earth(self) -> bool:
         return bool(self.crs) and (self.crs.is_projected or self.crs.is_geographic)
 
-    def _pixel_area(self, row: float, column: float) -> float | None:
-        return pixel_area(self.crs, self.transform, row, column) if self._is_on_earth else None
+    def pixel_area(self, row: float, column: float) -> float | None:
+        """In square metres. Where it varies, it is that of the middle of the pixel's window."""
+        if not self.is_on_earth:
+            return None
+        step = WINDOW if self.is_windowed else max(self.shape)
+        starts = (int(place // step) * step for place in (row, column))
+        row, column = ((start + min(start + step, side)) / 2 for start, side in zip(starts, self.shape, strict=True))
+        return pixel_area(self.crs, self.transform, row, column)
+
+    def regions(self, with_zero: bool) -> Iterator[tuple[int, list[np.ndarray]]]:
+        """Each connected region of one value: that value, and its outline and holes as (N, 2) columns and rows."""
+        from rasterio.features import shapes
+
+        with self._settings(), self._open(self.path) as file:
+            band = self._rasterio.band(file, 1)
+            # The background of a scene would be one polygon with a hole for each region.
+            wanted = None if with_zero or band.dtype != "uint8" else band
+            for outline, value in shapes(band, wanted):
+                yield int(value), [coordinates_of(~self.transform, np.array(ring)) for ring in outline["coordinates"]]
 
     def _settings(self) -> Any:
         # Listing a folder of many tiles for each of them would take longer than reading them.

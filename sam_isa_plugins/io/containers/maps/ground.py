@@ -1,5 +1,6 @@
 """Places and sizes on the ground."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ def coordinates_of(transform: Any, points: np.ndarray) -> np.ndarray:
     return points @ matrix[:, :2].T + matrix[:, 2]
 
 
+@lru_cache(maxsize=1024)
 def pixel_area(crs: Any, transform: Any, row: float, column: float) -> float:
     """In square metres. In degrees, and in projections such as Web Mercator, it depends on where the pixel is."""
     from rasterio.warp import transform as reproject

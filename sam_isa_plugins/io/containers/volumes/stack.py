@@ -106,10 +106,9 @@ def _require_all_pages(path: Path, tiff: tifffile.TiffFile) -> None:
     """tifffile only logs that a file ends early, and gives the pages that are left, which may be just one."""
     series = tiff.series[0]
     lacks_pages = series.size < (tiff.imagej_metadata or {}).get("images", 0) * series.keyframe.size
-    if tiff.is_ome or tiff.is_shaped or len(tiff.pages) > 1:
-        tiff.filehandle.seek(tiff.pages.next_page_offset)
-        lacks_pages |= any(tiff.filehandle.read(tiff.tiff.offsetsize))  # The last page points to no further one.
-    if lacks_pages:
+    tiff.filehandle.seek(tiff.pages.next_page_offset)
+    points_to_more = any(tiff.filehandle.read(tiff.tiff.offsetsize))
+    if lacks_pages or points_to_more:
         raise InputError(f"{path}: is cut short, and lacks some of its slices")
 
 
