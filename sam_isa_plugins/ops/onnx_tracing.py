@@ -88,6 +88,10 @@ class _FixedShapes(TorchFunctionMode):
             return shape if axis is None else shape[axis]
         if func is Tensor.unflatten:
             return self._unflatten(*args, **kwargs)
+        if func is Tensor.tile:  # The exporter makes branches of unlike rank for it, which TensorRT refuses.
+            tensor, *counts = args
+            counts = counts[0] if isinstance(counts[0], Sequence) else counts
+            return tensor.repeat(*[1] * (tensor.dim() - len(counts)), *counts)
         # timm resizes its position embedding with antialiasing, which the exporter lacks. The result is a constant.
         if func in (Tensor.numel, Tensor.__len__) or (func is F.interpolate and kwargs.get("antialias")):
             with _untraced():

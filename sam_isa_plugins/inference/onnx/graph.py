@@ -37,54 +37,51 @@ before (uint8[H, W, 3] image) => (float[1, 3, {height}, {width}] pixels) {{
 """
 
 # Pillow's bilinear filter. Each new row is a mean of old rows, weighted by a triangle that reaches one old row to
-# each side, or one new row where those are coarser. Lengths are in old rows, and `@` stands for the result's name.
+# each side, or one new row where those are coarser. `@` stands for the name of the result.
+# Positions are whole numbers, because a runtime may round floats to half precision. An old row is 2 * new long in
+# these units and a new row 2 * old, so old row i has its centre at (2i + 1) * new, and new row j at (2j + 1) * old.
 _FILTER = """
-    @_zero = Constant <value = float {{0.0}}> ()
+    @_zero = Constant <value = int64 {{0}}> ()
+    @_one = Constant <value = int64 {{1}}> ()
+    @_new = Constant <value = int64 {{{new}}}> ()
+    @_old = Gather ({old}, @_zero)
+    @_old_row = Add (@_new, @_new)
+    @_new_row = Add (@_old, @_old)
+    @_reach = Max (@_old_row, @_new_row)
+    @_odd_numbers = Constant <value = int64[{new}, 1] {{{odd_numbers}}}> ()
+    @_new_centres = Mul (@_odd_numbers, @_old)
+
+    @_edges = Sub (@_new_centres, @_reach)
+    @_past_edges = Add (@_edges, @_new)
+    @_starts = Max (@_past_edges, @_zero)
+    @_first_rows = Div (@_starts, @_old_row)
+    @_spanned = Div (@_reach, @_new)
+    @_count = Add (@_spanned, @_one)
+    @_offsets = Range (@_zero, @_count, @_one)
+    @_rows = Add (@_first_rows, @_offsets)
+    @_last_row = Sub (@_old, @_one)
+    @_rows_in_image = Min (@_rows, @_last_row)
+    @_rows_past_image = Sub (@_rows, @_rows_in_image)
+
+    @_tops = Mul (@_rows, @_old_row)
+    @_old_centres = Add (@_tops, @_new)
+    @_below = Sub (@_old_centres, @_new_centres)
+    @_above = Sub (@_new_centres, @_old_centres)
+    @_out_of_reach = Mul (@_rows_past_image, @_reach)
+    @_distances = Max (@_below, @_above, @_out_of_reach)
+    @_slopes = Sub (@_reach, @_distances)
+    @_triangles = Max (@_slopes, @_zero)
+
+    @_heights = Cast <to = 1> (@_triangles)
+    @_peak = Cast <to = 1> (@_reach)
+    @_fractions = Div (@_heights, @_peak)
+    @_totals = ReduceSum (@_fractions, second)
+    @_shares = Div (@_fractions, @_totals)
+    @_weights = Unsqueeze (@_shares, second)
+    @_neighbours = Gather ({matrix}, @_rows_in_image)
+    @_means = MatMul (@_weights, @_neighbours)
     @_half = Constant <value = float {{0.5}}> ()
-    @_one = Constant <value = float {{1.0}}> ()
-    @_new = Constant <value = float {{{new}.0}}> ()
-    @_old = Cast <to = 1> ({old})
-    @_step = Div (@_old, @_new)
-    @_reach = Max (@_step, @_one)
-    @_new_centres = Constant <value = float[{new}, 1] {{{centres}}}> ()
-    @_scaled_centres = Mul (@_new_centres, @_step)
-    @_centres = Sub (@_scaled_centres, @_half)
-
-    @_start = Constant <value = int64 {{0}}> ()
-    @_stride = Constant <value = int64 {{1}}> ()
-    @_least_count = Constant <value = int64 {{2}}> ()
-    @_new_count = Constant <value = int64 {{{new}}}> ()
-    @_old_count = Gather ({old}, @_start)
-    @_doubled = Add (@_old_count, @_old_count)
-    @_spanned = Div (@_doubled, @_new_count)
-    @_touched = Add (@_spanned, @_stride)
-    @_count = Max (@_touched, @_least_count)
-    @_whole_offsets = Range (@_start, @_count, @_stride)
-    @_offsets = Cast <to = 1> (@_whole_offsets)
-    @_edge = Sub (@_centres, @_reach)
-    @_first = Floor (@_edge)
-    @_inside = Add (@_first, @_one)
-    @_places = Add (@_inside, @_offsets)
-
-    @_last = Sub (@_old, @_one)
-    @_not_before = Max (@_places, @_zero)
-    @_clamped = Min (@_not_before, @_last)
-    @_difference = Sub (@_places, @_centres)
-    @_distance = Abs (@_difference)
-    @_slope = Sub (@_reach, @_distance)
-    @_triangle = Relu (@_slope)
-    @_is_in_image = Equal (@_places, @_clamped)
-    @_in_image = Cast <to = 1> (@_is_in_image)
-    @_kept = Mul (@_triangle, @_in_image)
-    @_second_axis = Constant <value = int64[1] {{1}}> ()
-    @_total = ReduceSum (@_kept, @_second_axis)
-    @_shares = Div (@_kept, @_total)
-    @_weights = Unsqueeze (@_shares, @_second_axis)
-
-    @_indices = Cast <to = 7> (@_clamped)
-    @_rows = Gather ({matrix}, @_indices)
-    @_mean = MatMul (@_weights, @_rows)
-    @_raised = Add (@_mean, @_half)
+    @_raised = Add (@_means, @_half)
     @ = Floor (@_raised)
 """
 
@@ -155,8 +152,8 @@ def complete(model: onnx.ModelProto, size: Shape, channels: int, with_labels: bo
 
 def _filter(name: str, matrix: str, old: str, new: int) -> str:
     """The nodes that give `matrix`, which has `old` rows, `new` ones. The result is (new, 1, columns)."""
-    centres = ", ".join(f"{row}.5" for row in range(new))
-    return _FILTER.format(matrix=matrix, old=old, new=new, centres=centres).replace("@", name)
+    odd_numbers = ", ".join(str(2 * row + 1) for row in range(new))
+    return _FILTER.format(matrix=matrix, old=old, new=new, odd_numbers=odd_numbers).replace("@", name)
 
 
 def _labelling(size: Shape, classes: int) -> onnx.GraphProto:
