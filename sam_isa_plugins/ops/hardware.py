@@ -28,8 +28,11 @@ def multiplies_in_half(first: Tensor, *others: Tensor) -> bool:
 
 
 def prefers_onednn() -> bool:
-    """PyTorch gives float32 products to MKL, which keeps its fast code for Intel's processors."""
-    return _is_amd() and torch.backends.mkldnn.is_available() and torch._C._get_mkldnn_enabled()
+    """PyTorch gives float32 products to MKL, which uses AVX-512 on Intel's processors only.
+
+    On an AMD processor that has it, oneDNN is twice as fast. With AVX2 alone, MKL is the faster by a sixth.
+    """
+    return _is_amd_with_avx512() and torch.backends.mkldnn.is_available() and torch._C._get_mkldnn_enabled()
 
 
 def processor_name() -> str:
@@ -37,8 +40,9 @@ def processor_name() -> str:
 
 
 @cache
-def _is_amd() -> bool:
-    return "AuthenticAMD" in _cpu_facts().get("vendor_id", platform.processor())
+def _is_amd_with_avx512() -> bool:
+    is_amd = "AuthenticAMD" in _cpu_facts().get("vendor_id", platform.processor())
+    return is_amd and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 @cache

@@ -119,15 +119,17 @@ def test_pytorchs_tools_see_an_ordinary_layer(tool):
     ("facts", "onednn", "bfloat16"),
     [
         ({"vendor_id": "AuthenticAMD", "flags": "avx2 avx512f avx512_bf16"}, True, True),
-        ({"vendor_id": "AuthenticAMD", "flags": "avx2"}, True, False),
+        ({"vendor_id": "AuthenticAMD", "flags": "avx2"}, False, False),
         ({"vendor_id": "GenuineIntel", "flags": "avx2 avx512f avx512bw"}, False, False),
         ({"vendor_id": "GenuineIntel", "flags": "avx512f amx_bf16"}, False, True),
     ],
 )
 def test_processors_are_told_apart(monkeypatch, facts, onednn, bfloat16):
     monkeypatch.setattr(hardware, "_cpu_facts", lambda: facts)
-    for name in ("_is_amd", "_cpu_has_bfloat16"):
+    for name in ("_is_amd_with_avx512", "_cpu_has_bfloat16"):
         monkeypatch.setattr(hardware, name, getattr(hardware, name).__wrapped__)
-    with as_on_a_processor(onednn=True, bfloat16=True):
-        pass  # It skips where oneDNN can't.
+    has_avx512 = "avx512f" in facts["flags"]
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512" if has_avx512 else "AVX2")
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
+    monkeypatch.setattr(torch.ops.mkldnn, "_is_mkldnn_bf16_supported", lambda: has_avx512)
     assert (hardware.prefers_onednn(), hardware.has_bfloat16(torch.device("cpu"))) == (onednn, bfloat16)
