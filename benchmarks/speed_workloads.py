@@ -37,7 +37,7 @@ class Workload:
         """Of the matrix products that the result needs: recomputation and padded queries don't count."""
         return None
 
-    def _autocast(self, device: torch.device) -> torch.autocast:
+    def autocast(self, device: torch.device) -> torch.autocast:
         return torch.autocast(device.type, torch.bfloat16, enabled=self.bf16)
 
 
@@ -87,19 +87,17 @@ class SamAdapter(Workload):
         encoder, decoder = self.encoder(), PromptFreeDecoder(1, RANDOM)
         model = nn.ModuleList([encoder, decoder]).to(device).train(self.train)
         if self.peer:  # Its adapter and decoder are ours, but must not run on our products.
-            for layer in model.modules():
-                if isinstance(layer, nn.Linear):
-                    layer.__class__ = nn.Linear
+            use_plain_layers(model)
         images = torch.randn(self.batch, 3, self.size, self.size, device=device)
         masks = (images[:, :1] > 0).float()
 
-        @self._autocast(device)
+        @self.autocast(device)
         def logits() -> Tensor:
             return F.interpolate(decoder(*encoder(images)).float(), self.size, mode="bilinear")
 
         if not self.train:
             return torch.no_grad()(logits)
-        return _training_step(model, lambda: F.binary_cross_entropy_with_logits(logits(), masks))
+        return training_step(model, lambda: F.binary_cross_entropy_with_logits(logits(), masks))
 
     def flops(self) -> float:
         layers, attention = _block_flops(self.architecture, (self.size // self.architecture.patch_size) ** 2)
@@ -124,11 +122,11 @@ class Classifier(Workload):
         images = torch.randn(self.batch, 3, 224, 224, device=device)
         labels = torch.randint(1000, (self.batch,), device=device)
 
-        @self._autocast(device)
+        @self.autocast(device)
         def loss() -> Tensor:
             return F.cross_entropy(head(backbone(images) if self.peer else backbone(images)[0]), labels)
 
-        return _training_step(nn.ModuleList([backbone, head]).to(device), loss)
+        return training_step(nn.ModuleList([backbone, head]).to(device), loss)
 
     def flops(self) -> float:
         return 3 * self.batch * sum(_block_flops(self.architecture, 197))
@@ -163,8 +161,8 @@ class InhibitedBackbone(Workload):
         elif self.same_products:
             use_fast_products(backbone)
         images = torch.randn(self.batch, 3, self.size, self.size, device=device)
-        loss = self._autocast(device)(lambda: sum((stage - 1).square().mean() for stage in backbone(images)))
-        return _training_step(backbone.to(device), loss)
+        loss = self.autocast(device)(lambda: sum((stage - 1).square().mean() for stage in backbone(images)))
+        return training_step(backbone.to(device), loss)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -211,7 +209,14 @@ def plain_formula(q: Tensor, k: Tensor, v: Tensor, alpha: Tensor) -> Tensor:
     return (scores.softmax(-1) - alpha * (-scores).softmax(-1)).relu() @ v
 
 
-def _training_step(model: nn.Module, loss: Callable[[], Tensor]) -> Step:
+def use_plain_layers(model: nn.Module) -> None:
+    """Undoes `use_fast_products`, for the parts of a peer that are ours."""
+    for layer in model.modules():
+        if isinstance(layer, nn.Linear):
+            layer.__class__ = nn.Linear
+
+
+def training_step(model: nn.Module, loss: Callable[[], Tensor]) -> Step:
     optimiser = torch.optim.AdamW([weight for weight in model.parameters() if weight.requires_grad], lr=2e-4)
 
     def step() -> Tensor:

@@ -1,16 +1,16 @@
-"""mmdet's DINO detector, made safe for any image size and for mixed precision."""
+"""mmdet's DINO detector, made safe for any image size and for mixed precision, and faster on a CPU."""
 
 from typing import Any
 
 import torch
-from mmcv.ops import MultiScaleDeformableAttention
 from mmdet.models import DINO
 from mmdet.registry import MODELS
 from mmdet.structures import SampleList
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
 from ..ops import use_fast_products
+from .dino_layers import use_fast_layers
 
 
 @MODELS.register_module()
@@ -19,9 +19,7 @@ class ISADINO(DINO):
 
     def _init_layers(self) -> None:
         super()._init_layers()
-        for module in self.modules():
-            if isinstance(module, MultiScaleDeformableAttention):
-                module.value_proj.register_forward_hook(_values_in_float32)
+        use_fast_layers(self)
         use_fast_products(self)
 
     def loss(self, batch_inputs: Tensor, batch_data_samples: SampleList) -> dict[str, Tensor]:
@@ -52,8 +50,3 @@ class ISADINO(DINO):
         # queries. The rest start from empty proposals, which is also what DINO makes of padding.
         missing = (0, 0, 0, max(self.num_queries - features.shape[1], 0))
         return F.pad(features, missing), F.pad(proposals, missing, value=torch.inf)
-
-
-def _values_in_float32(projection: nn.Module, arguments: tuple, values: Tensor) -> Tensor:
-    """On a GPU mmcv rounds the sampling points to the values' type, and bfloat16 is coarser than a pixel."""
-    return values.float()

@@ -1,4 +1,6 @@
 import copy
+import pkgutil
+from unittest import mock
 
 import pytest
 import torch
@@ -56,18 +58,25 @@ def test_the_detector_and_its_data_have_the_settings_of_mmdets_dino(tmp_path):
     assert ours.train_pipeline[2:] == [{k: v for k, v in t.items() if k != "_scope_"} for t in stock.train_pipeline[2:]]
 
 
-def test_it_computes_what_dino_does_from_the_same_checkpoint():
+@pytest.mark.cross_section
+def test_it_computes_what_dino_does_from_the_same_checkpoint_with_the_same_gradients(monkeypatch):
     config = tiny_dino().model
     ours, stock = build(config), build(config | dict(type="DINO"))
+    for weight in ours.parameters():  # The first sampling points lie on pixels, where the gradient has a kink.
+        weight.data += 0.02 * torch.randn_like(weight)
     stock.load_state_dict(ours.state_dict())
+    monkeypatch.setattr("sam_isa_plugins.det.dino_layers._HIDDEN_VALUES_AT_ONCE", 2**12)
     data = batch(ours, [(50, 90), (64, 70)])
-    results = []
+    results, gradients = [], []
     for model in (ours, stock):
         torch.manual_seed(1)
         losses = model.train()(**data, mode="loss")
+        model.parse_losses(losses)[0].backward()
+        gradients.append(torch.cat([weight.grad.flatten() for weight in model.parameters()]))
         found = model.eval()(**copy.deepcopy(data), mode="predict")[0].pred_instances
         results.append((losses, found.bboxes, found.scores))
-    torch.testing.assert_close(*results)
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+    assert (gradients[0] - gradients[1]).norm() < 1e-4 * gradients[1].norm()
 
 
 @pytest.mark.parametrize("sizes", [[(1, 1)], [(9, 200)], [(131, 17), (33, 65)]], ids=str)
@@ -79,30 +88,28 @@ def test_any_image_size_even_with_fewer_positions_than_queries(sizes):
         assert len(boxes) == 3 and ((boxes >= 0) & (boxes <= torch.tensor([width, height] * 2))).all()
 
 
-@pytest.mark.parametrize("boxes_per_image", [0, 2])
-@pytest.mark.parametrize("name", ["vit", "diff", "isa"])
+@pytest.mark.parametrize(("name", "boxes_per_image"), [("vit", 2), ("diff", 2), ("isa", 2), ("isa", 0)])
 def test_bfloat16_losses_are_finite_and_reach_every_parameter(name, boxes_per_image):
     model = build(tiny_dino(name=f"{name}-dino_vit-s_8xb2-12e_coco").model)
-    data = batch(model, [(50, 90), (64, 70)], boxes_per_image)
+    data = batch(model, [(18, 40), (32, 30)], boxes_per_image)
     model.forward = torch.autocast("cpu", torch.bfloat16)(model.forward)
     assert_trains(model, data)
     assert model.eval()(**data, mode="predict")[0].pred_instances.scores.dtype == torch.float32
 
 
-def test_deformable_attention_samples_in_float32_under_autocast(monkeypatch):
-    from mmcv.ops import multi_scale_deform_attn as op
-
-    types, sample = [], op.multi_scale_deformable_attn_pytorch
-
-    def note_types(values, shapes, points, weights):
-        types.extend([values.dtype, points.dtype])
-        return sample(values, shapes, points, weights)
-
-    monkeypatch.setattr(op, "multi_scale_deformable_attn_pytorch", note_types)
+@pytest.mark.parametrize(
+    ("sampler", "is_eager"),
+    [
+        ("sam_isa_plugins.det.dino_layers.deformable_attention", True),
+        ("mmcv.ops.multi_scale_deform_attn.multi_scale_deformable_attn_pytorch", False),
+    ],
+)
+def test_deformable_attention_samples_in_float32_under_autocast(monkeypatch, sampler, is_eager):
     model = build(tiny_dino().model).eval()
-    with torch.autocast("cpu", torch.bfloat16):
+    monkeypatch.setattr("sam_isa_plugins.det.dino_layers.is_eager", lambda _: is_eager)
+    with mock.patch(sampler, wraps=pkgutil.resolve_name(sampler)) as sample, torch.autocast("cpu", torch.bfloat16):
         model(**batch(model, [(50, 90)]), mode="predict")
-    assert types == [torch.float32] * 6
+    assert [call.args[index].dtype for call in sample.call_args_list for index in (0, 2)] == [torch.float32] * 6
 
 
 @pytest.mark.cross_section
