@@ -57,9 +57,8 @@ def test_the_mlp_in_pieces_equals_the_mlp_at_once(monkeypatch):
 
 
 @pytest.mark.cross_section
-def test_a_frozen_block_keeps_ten_widths_a_token(monkeypatch):
+def test_a_frozen_block_keeps_ten_widths_a_token():
     """Two norms' inputs, q, k and v, the GELU's input, and the bias: no scores, and no linear layer's input."""
-    monkeypatch.setattr("sam_isa_plugins.ops.attention.whole.MAX_SCORES", 0)  # as for a large input
     width, side = 128, 16
     block = vit.Block(width, Attention(width, 2, SoftmaxRule(), relative_grid=(side, side)), 4, 0).requires_grad_(False)
     kept = {}

@@ -1,6 +1,5 @@
 import functools
 import math
-from contextlib import contextmanager
 from unittest import mock
 
 import pytest
@@ -11,7 +10,7 @@ from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
 from sam_isa_plugins.ops import GridBias, attention_scores, attention_weights
-from sam_isa_plugins.ops.attention import slabs, whole
+from sam_isa_plugins.ops.attention import slabs
 from sam_isa_plugins.ops.attention.operands import gather_operands
 from support.attention_formula import (
     assert_equals_formula,
@@ -22,7 +21,7 @@ from support.attention_formula import (
     random_call,
     results,
 )
-from support.machines import as_on_a_processor, paths_taken
+from support.machines import as_on_a_processor
 
 pytestmark = pytest.mark.cross_section
 
@@ -39,13 +38,8 @@ def backend(request, monkeypatch):
     monkeypatch.setenv("SAM_ISA_ATTENTION", request.param)
 
 
-@contextmanager
 def small_slabs(scores, queries=2):
-    with (
-        mock.patch.multiple(slabs, SCORES_PER_THREAD=scores, MIN_QUERIES=queries),
-        mock.patch.object(whole, "MAX_SCORES", 0),
-    ):
-        yield
+    return mock.patch.multiple(slabs, SCORES_PER_THREAD=scores, MIN_QUERIES=queries)
 
 
 @st.composite
@@ -78,18 +72,6 @@ def calls(draw):
 def test_slabs_of_any_size_equal_the_formula_with_all_gradients(call, scores):
     with small_slabs(scores):
         assert_equals_formula(call, 1e-11)
-
-
-@given(calls(), st.booleans(), st.sampled_from([torch.float64, torch.bfloat16]), st.booleans())
-def test_a_small_call_kept_whole_equals_the_formula(call, hides_keys, dtype, native):
-    queries, keys = call["q"].shape[2], call["k"].shape[2]
-    call = {"rows": torch.randn(queries, 1), "columns": torch.randn(keys)} | call
-    call = converted({name: call[name] for name in ("q", "k", "v", "rows", "columns")}, dtype)
-    if hides_keys:
-        call["rows"].view(-1)[0] = -math.inf
-    with as_on_a_processor(onednn=False, bfloat16=native), paths_taken() as taken:
-        assert_equals_formula(call, 1e-11 if dtype == torch.float64 else 0.1)
-    assert taken == ["whole"]
 
 
 @given(calls())
@@ -213,9 +195,9 @@ def test_dropout_differs_between_calls_and_survives_checkpointing():
 
 @every_rule
 def test_nothing_of_the_size_of_the_scores_is_allocated(rule):
-    tokens = 1024
-    call = {**random_call(batch=1, queries=tokens, grid=(32, 32), grid_bias=True), **rule, "dropout_p": 0.1}
-    with small_slabs(2**12, queries=32), torch.profiler.profile(profile_memory=True) as profile:
+    tokens = 256
+    call = {**random_call(batch=1, queries=tokens, grid=(16, 16), grid_bias=True), **rule, "dropout_p": 0.1}
+    with small_slabs(2**10, queries=32), torch.profiler.profile(profile_memory=True) as profile:
         results(attend, call)
     largest = max(event.self_cpu_memory_usage for event in profile.events())
     assert 0 < largest < tokens * tokens * 4 / 2

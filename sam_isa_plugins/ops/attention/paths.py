@@ -11,8 +11,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from .. import hardware
-from ..products.linear_layers import is_eager
-from . import bands, whole
+from . import bands
 from .checks import TOLERANCES, by_reference, error_of, trial_call
 from .exportable import exportable_attention, is_exporting
 from .folded import folded_attention
@@ -30,7 +29,6 @@ PATHS: dict[str, Callable[[Operands], Tensor]] = {
     "triton": partial(fused_attention, kernels="triton"),
     "bands": partial(fused_attention, kernels="bands"),
     "onnx": exportable_attention,
-    "whole": whole.whole_attention,
     "slabs": partial(fused_attention, kernels="slabs"),
 }
 
@@ -67,18 +65,15 @@ def _pytorch_serves(x: Operands) -> bool:
 
 
 def _path_for_sam(x: Operands) -> str | None:
-    """For softmax attention with a grid bias, where something beats the slabs."""
+    """The path that beats the slabs for softmax attention with a grid bias in half precision, if there is one."""
     if x.alpha is not None or x.mask is not None or x.rows is None or x.columns is None:
         return None
-    in_half = hardware.multiplies_in_half(x.q, x.k, x.v, x.rows, x.columns)
-    if x.q.is_cuda and in_half:
-        return "folded"
-    if not x.q.is_cpu or x.dropout_p:
+    if not hardware.multiplies_in_half(x.q, x.k, x.v, x.rows, x.columns):
         return None
-    scores = x.q.shape[2] * x.k.shape[2]
-    if in_half and hardware.IS_X86 and scores >= bands.MIN_SCORES and x.columns.shape[3] <= bands.MAX_GRID_WIDTH:
-        return "bands"
-    return "whole" if x.q.shape[0] * x.q.shape[1] * scores <= whole.MAX_SCORES and is_eager(x.q) else None
+    if x.q.is_cuda:
+        return "folded"
+    suits_bands = x.q.shape[2] * x.k.shape[2] >= bands.MIN_SCORES and x.columns.shape[3] <= bands.MAX_GRID_WIDTH
+    return "bands" if x.q.is_cpu and hardware.IS_X86 and suits_bands and not x.dropout_p else None
 
 
 def _triton_serves(x: Operands) -> bool:
