@@ -116,7 +116,7 @@ def test_weights_past_the_formats_limit_are_halved_and_a_wrong_file_is_not_kept(
     assert 0.5 * size < len(kept := out.read_bytes()) < 0.8 * size
 
     monkeypatch.setattr(
-        export, "_logits_of_rgb", lambda model, about, rgb: export.logits_of(model, rgb, about.size, False)
+        export, "_logits_of_rgb", lambda model, size, is_tile, rgb: export.logits_of(model, rgb, size, is_tile)
     )
     assert sam_isa("export", run, "--out", out) == 1 and "was not kept" in capsys.readouterr().err
     assert list(tmp_path.iterdir()) == [out] and out.read_bytes() == kept

@@ -2,6 +2,7 @@
 
 import copy
 import sys
+from collections import OrderedDict
 from unittest import mock
 
 import pytest
@@ -57,6 +58,7 @@ def computer(monkeypatch, tmp_path):
 
 
 T4, A100, V100 = ("T4", (7, 5)), ("A100", (8, 0)), ("V100", (7, 0))
+GTX_1660 = "NVIDIA GeForce GTX 1660 Ti", (7, 5)
 
 
 @pytest.mark.parametrize(
@@ -70,6 +72,9 @@ T4, A100, V100 = ("T4", (7, 5)), ("A100", (8, 0)), ("V100", (7, 0))
         ({"card": ("RTX 4090", (8, 9))}, {"device": "cuda:1"}, "cuda:1", "bfloat16"),
         ({"card": ("a later card", (14, 0))}, {}, "cuda", "bfloat16"),
         ({"card": T4}, {}, "cuda", "float16"),
+        ({"card": ("NVIDIA GeForce RTX 2060", (7, 5))}, {}, "cuda", "float16"),
+        ({"card": GTX_1660}, {}, "cuda", "float32"),
+        ({"card": ("Quadro T1000", (7, 5))}, {}, "cuda", "float32"),
         ({"card": V100}, {"device": "cpu"}, "cpu", "float32"),
         ({"mps": True, "cpu_bfloat16": True}, {}, "mps", "float32"),
         ({"bus": "0x1002"}, {}, "cpu", "float32"),
@@ -95,6 +100,7 @@ def test_apples_gpu_is_named(computer):
         ({}, {"precision": "half"}, "choose one of auto"),
         ({}, {"precision": "float16"}, "take --precision float32"),
         ({"card": T4}, {"precision": "bfloat16"}, "T4 can't run in bfloat16: take --precision float16"),
+        ({"card": GTX_1660}, {"precision": "float16"}, "can't run in float16: take --precision float32"),
         ({"card": A100}, {"device": "cuda:2"}, "the last card here is cuda:1"),
     ],
 )
@@ -163,6 +169,7 @@ def gpu_config(precision=None, **settings):
         ({"card": A100}, {"precision": "bfloat16"}, "float32", None, None),
         ({"card": T4}, {"precision": "bfloat16"}, None, "float16", None),
         ({}, {"precision": "float16"}, None, None, None),
+        ({"card": GTX_1660}, {"precision": "float16"}, None, None, None),
         ({"mps": True}, {"precision": "bfloat16"}, None, None, None),
     ],
 )
@@ -206,6 +213,7 @@ def test_every_command_stops_at_a_card_that_it_cannot_use(computer, command, tmp
 def test_a_run_in_bfloat16_resumes_in_float16(tiny_run, tmp_path, monkeypatch):
     """There the loss scaler is on, and has no state to take over."""
     options = tiny_run.config, "--work-dir", tmp_path, "--no-validate", "--amp", "--cfg-options"
+    options += "input_size=16", "train_dataloader.dataset.indices=2"
     assert sam_isa("train", *options, "train_cfg.max_epochs=1") == 0
     monkeypatch.setattr(torch.cuda.amp.GradScaler, "load_state_dict", lambda _, state: state["scale"])
     assert sam_isa("train", "--resume", "auto", *options, "train_cfg.max_epochs=1") == 0
@@ -222,6 +230,24 @@ def test_only_the_backbone_runs_in_half_precision_and_no_weight_changes():
     twin = copy.deepcopy(model)
     nn.init.zeros_(twin.backbone.weight)
     assert torch.equal(twin.backbone(x), bias.float().expand(3, 4)), "a copy, such as EMA's, runs on its own weights"
+
+
+def test_on_apples_gpu_batch_norm_gets_channels_first_and_old_pytorch_antialiases_on_the_cpu(monkeypatch):
+    class Backbone(nn.Module):
+        def forward(self, x):
+            return nn.functional.interpolate(x, (2, 3), mode="bicubic", antialias=True)
+
+    model = nn.Sequential(OrderedDict(backbone=Backbone(), norm=nn.BatchNorm2d(2)))
+    images = torch.randn(2, 2, 5, 7).contiguous(memory_format=torch.channels_last)
+    expected = model(images)
+    monkeypatch.setattr(torch, "__version__", type(torch.__version__)("2.7.1"))
+    monkeypatch.setattr(model, "to", lambda device: model)
+    Machine(torch.device("mps"), torch.float32).place(model)
+    moved = []
+    monkeypatch.setattr(torch.Tensor, "cpu", lambda tensor: (moved.append(tensor), tensor)[1])
+    output = model(images)
+    assert len(moved) == 1 and output.is_contiguous() and not expected.is_contiguous()
+    torch.testing.assert_close(output, expected)
 
 
 def test_sams_frozen_matrices_are_halved_and_nothing_that_trains(tiny_base):

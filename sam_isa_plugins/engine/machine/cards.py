@@ -11,6 +11,8 @@ from ...errors import InputError
 
 PCI_DEVICES = Path("/sys/bus/pci/devices")
 NVIDIA, DISPLAY_CLASS = "0x10de", "0x03"
+# The GTX 16 series, and the laptop and workstation cards with the same chips.
+_WITHOUT_TENSOR_CORES = re.compile(r"GTX 16|\bMX[45]\d0\b|\bT([456]\d0|1[02]00|2000)\b")
 
 
 class Build(NamedTuple):
@@ -31,6 +33,11 @@ class Card(NamedTuple):
     capability: tuple[int, int] | None
 
 
+def is_turing_without_tensor_cores(device: torch.device) -> bool:
+    """Only their names tell these cards from a T4 or an RTX 20xx, which have the same compute capability."""
+    return device.type == "cuda" and bool(_WITHOUT_TENSOR_CORES.search(torch.cuda.get_device_name(device)))
+
+
 def require_usable_card(device: torch.device) -> None:
     """PyTorch calls a card available even if it has no code for it."""
     if torch.version.hip or not (targets := torch.cuda.get_arch_list()):
@@ -42,7 +49,7 @@ def require_usable_card(device: torch.device) -> None:
 
 
 def require_no_idle_card() -> None:
-    """For when PyTorch sees no card."""
+    """Where PyTorch sees no card, this stops the run if the driver or the PCI bus shows one."""
     try:
         answer = _ask_driver("name,driver_version,compute_cap")
         if answer.returncode:  # Drivers before 510 don't know the last field.

@@ -18,7 +18,8 @@ from ...errors import InputError
 from ...ops import hardware
 from ...patching import replaced
 from ...precisions import PRECISIONS
-from .cards import require_no_idle_card, require_usable_card
+from .apple import adapt_to_mps
+from .cards import is_turing_without_tensor_cores, require_no_idle_card, require_usable_card
 
 AnyModule = TypeVar("AnyModule", bound=nn.Module)
 
@@ -30,7 +31,7 @@ class Machine:
 
     @classmethod
     def choose(cls, device: str | torch.device | None = None, precision: str = "auto") -> "Machine":
-        """By default a GPU where there is one, and the fastest precision that it has."""
+        """By default it chooses a GPU where there is one, and the device's fastest precision."""
         if precision not in PRECISIONS:
             raise InputError(f"precision {precision!r}: choose one of {', '.join(PRECISIONS)}")
         chosen = _default_device() if device in (None, "auto") else _named_device(str(device))
@@ -60,18 +61,20 @@ class Machine:
         return f"{self.device_name}, {self.precision}"
 
     def can_run(self, precision: str) -> bool:
-        """Every CPU runs bfloat16, if slowly."""
+        """Every CPU runs bfloat16, though some do so slowly."""
         if precision == "bfloat16":
             return self.device.type == "cpu" or hardware.has_bfloat16(self.device)
+        if precision == "float16" and is_turing_without_tensor_cores(self.device):  # It gives NaNs.
+            return False
         return precision == "float32" or self.device.type not in ("cpu", "mps")
 
     @property
     def images_in_flight(self) -> int:
-        """How many to read ahead of a model and to write behind it. A GPU needs several cores to keep up with it."""
+        """How many images are read ahead and written behind. It takes several cores to keep a GPU busy."""
         return 1 if self.device.type == "cpu" else 4
 
     def free_memory(self) -> int:
-        """In bytes. Apple's GPUs share the system's."""
+        """The bytes that are free on the device. Apple's GPUs share the system's memory."""
         return (
             torch.cuda.mem_get_info(self.device)[0] if self.device.type == "cuda" else psutil.virtual_memory().available
         )
@@ -88,8 +91,10 @@ class Machine:
 
     def place(self, model: AnyModule) -> AnyModule:
         """Moves a model here, with its backbone in this precision. Heads, scores and boxes stay in float32."""
+        backbones = [module for name, module in model.named_modules() if name.rpartition(".")[2] == "backbone"]
+        if self.device.type == "mps":
+            adapt_to_mps(model, backbones)
         if self.dtype != torch.float32:
-            backbones = [module for name, module in model.named_modules() if name.rpartition(".")[2] == "backbone"]
             for backbone in backbones:
                 if hasattr(backbone, "run_trunk_in"):
                     backbone.run_trunk_in(self.dtype)
@@ -100,7 +105,14 @@ class Machine:
     def _run_in_half(self, forward: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         with torch.autocast(self.device.type, self.dtype):
             output = forward(*args, **kwargs)
-        return tree_map_only(Tensor, lambda tensor: tensor.float() if tensor.dtype == self.dtype else tensor, output)
+        return tree_map_only(Tensor, self._widened, output)
+
+    def _widened(self, tensor: Tensor) -> Tensor:
+        if tensor.dtype != self.dtype:
+            return tensor
+        widened = tensor.float()
+        vars(widened).update(vars(tensor))  # Backbones note a map's `placement` on it.
+        return widened
 
 
 def _default_device() -> torch.device:
@@ -128,7 +140,7 @@ def _named_device(name: str) -> torch.device:
 
 
 def _fastest_dtype(device: torch.device) -> torch.dtype:
-    if hardware.has_bfloat16(device):  # which, unlike float16, can't overflow
+    if hardware.has_bfloat16(device):  # Unlike float16, it can't overflow.
         return torch.bfloat16
-    has_tensor_cores = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (7, 0)
-    return torch.float16 if has_tensor_cores else torch.float32
+    is_volta_or_later = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (7, 0)
+    return torch.float16 if is_volta_or_later and not is_turing_without_tensor_cores(device) else torch.float32

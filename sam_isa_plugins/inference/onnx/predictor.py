@@ -6,6 +6,7 @@ import numpy as np
 
 from ..blocks import Segmenter
 from ..predictor import BasePredictor
+from ..tasks import task_of
 from .metadata import INPUT, from_metadata
 from .session import open_session
 
@@ -25,12 +26,12 @@ class OnnxPredictor(BasePredictor):
         device: str | None = None,
         threshold: float | None = None,
         tta: bool = False,
+        min_area: int = 0,
     ) -> None:
         self.session = open_session(model, device)
         description = from_metadata(self.session.get_modelmeta().custom_metadata_map, os.fspath(model))
-        super().__init__(
-            Segmenter(self._logits, len(description.classes), description.tile), description, threshold, tta
-        )
+        segmenter = Segmenter(self._logits, task_of(description).channels, description.tile)
+        super().__init__(segmenter, description, threshold, tta, min_area)
 
     def _logits(self, images: np.ndarray) -> np.ndarray:
         return np.stack([self.session.run(["logits"], {INPUT: image})[0] for image in images])
