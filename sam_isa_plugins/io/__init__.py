@@ -2,7 +2,8 @@
 
 from .containers.pictures.decode import MAX_PIXELS, read_header
 from .containers.pictures.images import read_image, to_rgb
-from .discover.search import Layout, find_layout, find_pairs, pair_folders
+from .discover.layout import Layout
+from .discover.search import find_layout
 from .folders import list_images
 from .inspection import DataOptions, Inspection, inspect_data
 from .intensity import Intensity
@@ -31,10 +32,8 @@ __all__ = [
     "check_shapes",
     "discover_classes",
     "find_layout",
-    "find_pairs",
     "inspect_data",
     "list_images",
-    "pair_folders",
     "read_header",
     "read_image",
     "read_labels",

@@ -1,4 +1,4 @@
-"""From the folders and options that a user gives to a manifest."""
+"""From the folders and options that a user gives to a manifest: first the files, then their values, then the split."""
 
 import hashlib
 import os
@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import InputError
-from .discover.search import Layout, find_layout, find_split, layout_of_folders
+from .discover.search import find_layout
 from .intensity import Intensity
+from .ledger import Ledger
 from .manifest import Manifest, absolute
 from .sample import Sample
 from .splits import find_families, hold_out
@@ -16,10 +17,12 @@ from .survey import Survey, survey
 
 VALIDATION_SHARE = 0.15
 
+Splits = dict[str, list[Sample]]  # train, val, and each test set
+
 
 @dataclass(frozen=True)
 class DataOptions:
-    """As the command line has them. `data` is folders, or one manifest."""
+    """The options as the command line has them. `data` is folders, or one manifest."""
 
     data: list[str] | None = None
     images: str | None = None
@@ -47,15 +50,25 @@ class DataOptions:
             val_masks=whole(self.val_masks),
         )
 
+    def check(self) -> None:
+        if bool(self.data) == bool(self.images) or (self.images and not self.masks):
+            raise InputError("give a folder or a manifest, or both --images and --masks")
+        if bool(self.val_images) != bool(self.val_masks) or (self.val and self.val_images):
+            raise InputError("give --val, or both --val-images and --val-masks")
+
 
 @dataclass(frozen=True)
 class Inspection:
     manifest: Manifest
     survey: Survey
     validation: str  # where it comes from
-    used: list[str]
-    left_out: list[str]
+    used: list[str]  # which folders are paired
+    ledger: Ledger
     leaks: list[tuple[Path, Path]]  # validation and test images, each with the training image that it repeats
+
+    @property
+    def left_out(self) -> list[str]:
+        return self.ledger.lines()
 
     @property
     def digests(self) -> dict[Sample, str]:
@@ -65,46 +78,43 @@ class Inspection:
 
 
 def inspect_data(options: DataOptions, seen: frozenset[str] = frozenset()) -> Inspection:
-    """Finds the pairs, decodes them all, settles what their values mean and draws a validation split."""
+    """Finds the samples, decodes them all, settles what their values mean and draws a validation split."""
     options = options.with_absolute_paths()
-    if bool(options.data) == bool(options.images) or (options.images and not options.masks):
-        raise InputError("give a folder or a manifest, or both --images and --masks")
-    if bool(options.val_images) != bool(options.val_masks) or (options.val and options.val_images):
-        raise InputError("give --val, or both --val-images and --val-masks")
-    stored = _stored_manifest(options)
-    layout = Layout(stored.splits["train"], stored.tests, stored.splits["val"]) if stored else _find(options)
+    options.check()
+    stored, ledger = _stored_manifest(options), Ledger()
+    splits, used = (dict(stored.splits), []) if stored else _find_splits(options, ledger)
     validation = "from the manifest" if stored else "from the set's validation split"
-    if given := _validation(options):
-        replaced = [f"{len(layout.val)} pairs of the set's own validation split"] if layout.val else []
-        used, left_out = [*layout.used, *given.used], [*layout.left_out, *replaced, *given.left_out]
-        layout = replace(layout, val=given.pairs, used=used, left_out=left_out)
-        validation = f"from {options.val or options.val_images}"
-    if not layout.train:
+    if place := options.val or options.val_images:
+        layout = find_layout(place, None if options.images else options.masks, labels=options.val_masks)
+        ledger.leave_out((item for one in splits["val"] for item in one.items), "of the set's own validation split")
+        ledger.add(layout.ledger)
+        splits["val"], validation = layout.pairs if options.val_masks else layout.one_set(), f"from {place}"
+        used += layout.used
+    if not splits["train"]:
         source = options.images or ", ".join(options.data or ())
         raise InputError(f"{source}: holds no training split; to train on another, name its folder")
-    _require_apart(layout)
+    _require_apart(splits)
 
+    samples = [sample for samples in splits.values() for sample in samples]
     intensity = Intensity(tuple(options.channels)) if options.channels else stored.intensity if stored else Intensity()
     classes = stored.classes if stored and not (options.classes or options.ignore) else None
-    found = survey(layout.pairs, options.classes, options.ignore, intensity, classes)
+    found = survey(samples, options.classes, options.ignore, intensity, classes)
     if sum(share > 0 for share in found.shares) < 2 and found.empty_count == found.pair_count:
-        raise InputError(f"{layout.train[0].label_path.parent}: no mask has any foreground")
+        raise InputError(f"{samples[0].label_path.parent}: no mask has any foreground")
 
     families = find_families(found.fingerprints, found.fingerprints)
-    train, val = layout.train, layout.val
-    if not val:
+    if not splits["val"]:
         # Where all images are alike, as in a drawn set, only their names can keep them apart.
-        apart = families if len({families[pair.image] for pair in train}) > 1 else None
-        train, val = (hold_out(layout.train, part, VALIDATION_SHARE, 0, apart) for part in ("train", "val"))
+        apart = families if len({families[pair.image] for pair in splits["train"]}) > 1 else None
+        splits |= {part: hold_out(splits["train"], part, VALIDATION_SHARE, 0, apart) for part in ("train", "val")}
         validation = "held out of the training images"
-    trained_on = {families[pair.image]: pair.image for pair in reversed(train)}
-    scored = [*val, *(pair for pairs in layout.tests.values() for pair in pairs)]
+    trained_on = {families[pair.image]: pair.image for pair in reversed(splits["train"])}
+    scored = [pair for name, pairs in splits.items() if name != "train" for pair in pairs]
     leaks = [(pair.image, trained_on[families[pair.image]]) for pair in scored if families[pair.image] in trained_on]
 
-    splits = {"train": train, "val": val, **layout.tests}
     roots = [stored.root] if stored else [Path(path) for path in options.data or ()]
-    manifest = Manifest(_common_root(roots, layout.pairs), splits, found.classes, found.shares, found.intensity)
-    return Inspection(manifest, found, validation, layout.used, layout.left_out, leaks)
+    manifest = Manifest(_common_root(roots, samples), splits, found.classes, found.shares, found.intensity)
+    return Inspection(manifest, found, validation, used, ledger, leaks)
 
 
 def _stored_manifest(options: DataOptions) -> Manifest | None:
@@ -115,40 +125,32 @@ def _stored_manifest(options: DataOptions) -> Manifest | None:
     return Manifest.read(Path(options.data[0]))
 
 
-def _find(options: DataOptions) -> Layout:
-    if options.images:
-        return layout_of_folders(Path(options.images), Path(str(options.masks)))
-    layouts = {folder: find_layout(folder, options.masks) for folder in dict.fromkeys(options.data or ())}
-    names = [name for layout in layouts.values() for name in layout.tests]
-    return Layout(
-        train=list(dict.fromkeys(pair for layout in layouts.values() for pair in layout.train)),
-        val=list(dict.fromkeys(pair for layout in layouts.values() for pair in layout.val)),
-        tests={
-            name
-            if names.count(name) == 1
-            else os.path.relpath(Path(folder, name), os.path.commonpath(list(layouts))): pairs
-            for folder, layout in layouts.items()
-            for name, pairs in layout.tests.items()
-        },
-        used=[line for layout in layouts.values() for line in layout.used],
-        left_out=[line for layout in layouts.values() for line in layout.left_out],
-    )
+def _find_splits(options: DataOptions, ledger: Ledger) -> tuple[Splits, list[str]]:
+    """The splits of all folders joined, and the lines that say what was paired."""
+    folders = list(dict.fromkeys(options.data or [str(options.images)]))
+    which, labels = (None, options.masks) if options.images else (options.masks, None)
+    layouts = [find_layout(folder, which, labels=labels) for folder in folders]
+    splits = {
+        "train": list(dict.fromkeys(sample for layout in layouts for sample in layout.train)),
+        "val": list(dict.fromkeys(sample for layout in layouts for sample in layout.val)),
+    }
+    names = [name for layout in layouts for name in layout.tests]
+    for layout in layouts:
+        ledger.add(layout.ledger)
+        for name, samples in layout.tests.items():
+            is_unique = names.count(name) == 1
+            splits[name if is_unique else os.path.relpath(layout.root / name, os.path.commonpath(folders))] = samples
+    return splits, [line for layout in layouts for line in layout.used]
 
 
-def _validation(options: DataOptions) -> Layout | None:
-    if options.val_images:
-        return layout_of_folders(Path(options.val_images), Path(str(options.val_masks)))
-    return find_split(options.val, masks=None if options.images else options.masks) if options.val else None
-
-
-def _require_apart(layout: Layout) -> None:
-    trained_on = {pair.image.resolve() for pair in layout.train}
-    if shared := [pair.image for pair in layout.val if pair.image.resolve() in trained_on]:
+def _require_apart(splits: Splits) -> None:
+    trained_on = {(sample.image.resolve(), sample.frame) for sample in splits["train"]}
+    if shared := [sample for sample in splits["val"] if (sample.image.resolve(), sample.frame) in trained_on]:
         raise InputError(f"{shared[0]} is both a training and a validation image. Leave --val out to hold some back")
 
 
-def _common_root(roots: Sequence[Path], pairs: Sequence[Sample]) -> Path:
-    folders = {*roots, *(path.parent for pair in pairs for path in (pair.image, pair.label_path))}
+def _common_root(roots: Sequence[Path], samples: Sequence[Sample]) -> Path:
+    folders = {*roots, *(path.parent for sample in samples for path in (sample.image, sample.label_path))}
     try:
         return Path(os.path.commonpath(list(folders)))
     except ValueError:  # They are on several of Windows's drives.

@@ -17,6 +17,7 @@ from .containers.pictures.images import AS_STORED, read_image
 from .intensity import Intensity
 from .labels.classes import BINARY, MaskClasses
 from .labels.masks import foreground_and_valid, read_labels, read_mask_and_valid
+from .ledger import Item
 from .parallel import map_on_all_cores
 
 FORMATS = ("mask", "coco", "yolo", "labelme")
@@ -63,6 +64,13 @@ class Sample:
         """The upright image's height and width, from its header."""
         header = read_header(self.image)
         return header.height, header.width
+
+    @property
+    def items(self) -> list[Item]:
+        """The files and entries that it uses, for a ledger."""
+        if self.is_drawn and self.label_path.is_dir():
+            return [Item(self.image), *(Item(path) for _, path in self.parts)]
+        return [Item(self.image), Item(self.label_path), Item(self.label_path, self.entry)]
 
     def with_paths(self, change: Callable[[Path], Path]) -> "Sample":
         """The same sample, with `change` applied to each of its paths."""

@@ -9,8 +9,7 @@ from mmengine.logging import print_log
 from mmseg.registry import DATASETS
 
 from ..errors import InputError
-from ..io import BINARY, Intensity, Layout, Manifest, MaskClasses, Sample, check_shapes
-from ..io.discover.search import find_layout, find_split, layout_of_folders
+from ..io import BINARY, Intensity, Manifest, MaskClasses, Sample, check_shapes, find_layout
 from ..io.labels.colours import class_colours
 from ..io.manifest import absolute
 from ..io.parallel import map_on_all_cores
@@ -60,26 +59,19 @@ class MaskDataset(BaseDataset):
             stored = stored.moved_to(absolute(root)) if data_root else stored
             if not stored.splits.get(split or ""):
                 raise InputError(f"{manifest}: has no pairs for split={split!r}; it has {', '.join(stored.splits)}")
-            layouts, self.classes, self.intensity = (
-                [Layout(stored.splits[split or ""])],
-                stored.classes,
-                stored.intensity,
-            )
-        elif images and masks:
-            layouts = [layout_of_folders(root / images, root / masks)]
+            by_set, self.classes, self.intensity = [stored.splits[split or ""]], stored.classes, stored.intensity
         else:
-            layouts = [find_split(root / name, split, masks) for name in self.sets]
-        for line in (line for layout in layouts for line in layout.left_out):
-            print_log(f"Left out {line}", logger="current")
-        if self.classes is None and (
-            annotated := [pair for one in layouts for pair in one.pairs if pair.format != "mask"]
-        ):
-            # From the other splits too, so that all have the same classes.
-            whole = (
-                annotated if images else [pair for name in self.sets for pair in find_layout(root / name, masks).pairs]
-            )
-            self.classes = settle(list(map_on_all_cores(examine, whole)), None, None)
-        self.pairs: list[list[Sample]] = [hold_out(one.pairs, **holdout) if holdout else one.pairs for one in layouts]
+            if images and masks:
+                layouts = [find_layout(root / images, labels=root / masks)]
+            else:
+                layouts = [find_layout(root / name, masks) for name in self.sets]
+            for line in (line for layout in layouts for line in layout.left_out):
+                print_log(f"Left out {line}", logger="current")
+            by_set = [layout.pairs if images else layout.one_set(split) for layout in layouts]
+            # The classes come from the other splits too, so that all have the same.
+            if self.classes is None and (drawn := [one for layout in layouts for one in layout.pairs if one.is_drawn]):
+                self.classes = settle(list(map_on_all_cores(examine, drawn)), None, None)
+        self.pairs: list[list[Sample]] = [hold_out(pairs, **holdout) if holdout else pairs for pairs in by_set]
         meta = dataset_meta(self.classes or BINARY, self.intensity)
         super().__init__(metainfo={**meta, **(metainfo or {})}, data_prefix={}, **kwargs)
 

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sam_isa_plugins.errors import InputError
-from sam_isa_plugins.io import find_layout, pair_folders
+from sam_isa_plugins.io import find_layout
+from support.layouts import pair_folders
 from support.pictures import draw_labels, draw_photo, save
 
 PHOTO, MASK = draw_photo(shape=(24, 32)), draw_labels(shape=(24, 32)) * 255

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from sam_isa_plugins.errors import InputError
-from sam_isa_plugins.io import Sample, check_shapes, find_layout, find_pairs, pair_folders, read_image
+from sam_isa_plugins.io import Sample, check_shapes, find_layout, read_image
+from support.layouts import pair_folders
 from support.pictures import save
 
 
@@ -85,7 +86,7 @@ def test_layouts_as_downloaded(name, case, tmp_path):
     layout = find_layout(root)
     assert (stems(layout.train), stems(layout.val)) == (train, val)
     assert {name: stems(pairs) for name, pairs in layout.tests.items()} == {case(k): v for k, v in tests.items()}
-    assert find_pairs(root, "train") == layout.train
+    assert layout.one_set("train") == layout.train
     assert all(pair.mask != pair.image and "_C" not in pair.mask.parent.name for pair in layout.train)
 
 
@@ -105,9 +106,9 @@ def test_layouts_as_downloaded(name, case, tmp_path):
     ],
 )
 def test_one_set_or_split(name, folder, split, expected, tmp_path, monkeypatch):
-    assert stems(find_pairs(unpack(tmp_path, name) / folder, split)) == expected
+    assert stems(find_layout(unpack(tmp_path, name) / folder).one_set(split)) == expected
     monkeypatch.chdir(tmp_path / folder)
-    assert stems(find_pairs(Path(), split)) == expected
+    assert stems(find_layout(Path()).one_set(split)) == expected
 
 
 @pytest.mark.parametrize(
@@ -124,7 +125,7 @@ def test_one_set_or_split(name, folder, split, expected, tmp_path, monkeypatch):
 )
 def test_what_is_missing_or_ambiguous_is_an_error(name, folder, split, message, tmp_path):
     with pytest.raises(InputError, match=message):
-        find_pairs(unpack(tmp_path, name) / folder, split)
+        find_layout(unpack(tmp_path, name) / folder).one_set(split)
 
 
 def test_pairing_by_stem(tmp_path):

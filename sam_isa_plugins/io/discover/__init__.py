@@ -1,1 +1,11 @@
-"""All guessing about what a data set's folders and values mean."""
+"""All guessing about what a data set's folders and values mean.
+
+`search.find_layout` is the one entry for folders, and takes these steps in order:
+
+1. `inventory` sorts the files into images and possible labels, by `names` and `known_sets`.
+2. `choice` gives each folder of images the labels nearest to it. `sources` and `stems` match the files.
+3. `split_lists` divides the images where a file lists the splits.
+4. `accounts` enters each file in the ledger, and `layout` holds the result.
+
+`values` then settles what the values in the masks mean.
+"""

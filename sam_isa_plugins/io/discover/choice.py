@@ -7,17 +7,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...errors import InputError
-from .names import folded, is_by_product, role_of
-from .sources import Candidate, Images, Source, look_like_masks, shared_tail
-from .tree import Tree
+from .inventory import Inventory
+from .known_sets import known_as
+from .names import folded, role_of
+from .sources import Candidate, Images, Likelihood, Source, look_like_masks
+from .stems import shared_tail
 
 
 @dataclass(frozen=True)
 class Choice:
-    """`labels` has one entry, or one for each split where one folder of images serves several."""
+    """A folder of images with its labels. Where it serves several splits, each has a choice of its own."""
 
     images: Images
-    labels: list[Candidate]
+    labels: Candidate
+    rivals: list[Candidate]  # all that could have been its labels
     home: tuple[str, ...]  # the folder that holds both
 
 
@@ -33,17 +36,17 @@ class SeveralMasks(InputError):
         return f"{self.images}: {len(self.picks)} sets of files could be its masks; pick one with {options}"
 
 
-def choose_labels(tree: Tree, which: str | None = None) -> Iterator[Choice]:
+def choose_labels(inventory: Inventory, which: str | None = None) -> Iterator[Choice]:
     """From the deepest folders up, so that a set's own masks are never lent to a set that has none."""
-    leaves = {folded(images.parts[-1]) for images in tree.images if images.parts}
+    leaves = {folded(images.parts[-1]) for images in inventory.images if images.parts}
     below: dict[tuple[tuple[str, ...], str | None], list[Source]] = defaultdict(list)
-    for source in tree.sources:
+    for source in inventory.sources:
         # Masks in a folder that is called like a folder of images belong to that one.
-        leaf = folded(source.parts[-1]) if source.parts and source.format != "coco" else None
+        leaf = folded(source.parts[-1]) if source.parts and source.entries is None else None
         for depth in range(len(source.parts) + 1):
             below[source.parts[:depth], leaf if leaf in leaves else None].append(source)
 
-    waiting = sorted(tree.images, key=lambda images: (images.split == "test", images.doubt))
+    waiting = sorted(inventory.images, key=lambda images: (images.split == "test", images.likelihood))
     claimed: set[Source] = set()
     for depth in range(max((len(images.parts) for images in waiting), default=0), -1, -1):
         offered: set[Source] = set()
@@ -52,7 +55,7 @@ def choose_labels(tree: Tree, which: str | None = None) -> Iterator[Choice]:
         for images in waiting:
             home = images.parts[:depth]
             # What lies in a folder called images has no better claim than what lies beside it.
-            if len(images.parts) < depth + (images.doubt < 2 and depth > 0):
+            if len(images.parts) < depth + (images.likelihood < Likelihood.UNNAMED and depth > 0):
                 unserved.append(images)
                 continue
             leaf = folded(images.parts[-1]) if images.parts else ""
@@ -65,9 +68,9 @@ def choose_labels(tree: Tree, which: str | None = None) -> Iterator[Choice]:
                 by_split = defaultdict(list)
                 for candidate in candidates:
                     by_split[images.split or candidate.source.split].append(candidate)
-                picked = [_pick(images, rivals, which) for rivals in by_split.values()]
-                if labels := [candidate for candidate in picked if candidate]:
-                    yield Choice(images, labels, home)
+                for rivals in by_split.values():
+                    if labels := _pick(images, rivals, which):
+                        yield Choice(images, labels, rivals, home)
         claimed |= offered
         waiting = unserved
 
@@ -77,13 +80,13 @@ def _candidates(images: Images, sources: Sequence[Source], depth: int) -> list[C
     branches: dict[tuple[str, ...], list[Candidate]] = defaultdict(list)
     for source in sources:
         if None in (source.split, images.split) or source.split == images.split:
-            branches[(source.format, *source.parts[depth : depth + 1])] += source.candidates(images.files)
+            branches[(source.format, *source.parts[depth : depth + 1])] += source.candidates(images)
     kept = []
     for branch in filter(None, branches.values()):
         likeness = [_likeness(candidate.source.parts[depth + 1 :], images.parts[depth + 1 :]) for candidate in branch]
         kept += [candidate for candidate, like in zip(branch, likeness, strict=True) if like == max(likeness)]
     # A few chance matches don't make a folder of examples a part of the set.
-    is_chance = images.doubt == 2 and images.split in (None, "test") and images.parts
+    is_chance = images.likelihood == Likelihood.UNNAMED and images.split in (None, "test") and images.parts
     return [c for c in kept if not (is_chance and c.source.format == "mask" and 2 * len(c.matches) < len(images.files))]
 
 
@@ -94,9 +97,9 @@ def _likeness(first: Sequence[str], second: Sequence[str]) -> tuple[bool, int]:
 def _claim(images: Images, candidates: list[Candidate], owners: dict[tuple[Path, Path], tuple[Images, Path]]) -> bool:
     """False if the labels are already those of a likelier folder, as ISTD's are for its shadow-free pictures."""
     claims = [((c.source.path, found[0]), image) for c in candidates for image, found in c.matches.items()]
-    for key, _ in claims:
-        if (owner := owners.get(key)) and (owner[0].doubt < images.doubt or images.split == "test" != owner[0].split):
-            return False
+    earlier = {owners[key][0] for key, _ in claims if key in owners}
+    if any(owner.likelihood < images.likelihood or images.split == "test" != owner.split for owner in earlier):
+        return False
     for key, image in claims:
         rival, first = owners.setdefault(key, (images, image))
         if first != image:
@@ -127,9 +130,8 @@ def _is_named(candidate: Candidate) -> bool:
 
 
 def _is_by_product(candidate: Candidate) -> bool:
-    return candidate.source.format == "mask" and any(
-        map(is_by_product, (*candidate.source.parts[-2:], candidate.ending))
-    )
+    names = (*candidate.source.parts[-2:], candidate.ending)
+    return candidate.source.format == "mask" and any(known_as("by-product", name) for name in names)
 
 
 def _name(candidate: Candidate, rivals: list[Candidate]) -> str:

@@ -1,25 +1,25 @@
 """Folders of images, and the folders and files that could hold their labels."""
 
 import contextlib
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from pathlib import Path
 
 import numpy as np
 
 from ...errors import InputError
-from ..annotations.coco import open_coco
+from ..annotations.formats import FORMATS
 from ..containers.pictures.decode import Raster, decode
 from ..folders import name_some
 from ..sample import Sample
-from .names import folded, gist, split_of_path, stem_of
-from .stems import Matches, match_by_ending
+from .names import folded, gist, split_of_path
+from .stems import Matches, match_by_ending, match_entries
 
 
 @dataclass(frozen=True, eq=False)
 class Files:
-    """Of one kind, in one folder. `parts` lead from the data set's root to them."""
+    """The files of one kind in one folder. `parts` lead from the data set's root to them."""
 
     path: Path
     parts: tuple[str, ...]
@@ -30,27 +30,31 @@ class Files:
         return split_of_path(self.parts)
 
 
+class Likelihood(IntEnum):
+    """How plainly a folder's name says that it holds the set's images. The likeliest sorts first."""
+
+    CALLED_IMAGES = 0
+    CALLED_SIMILARLY = 1
+    UNNAMED = 2
+
+
 @dataclass(frozen=True, eq=False)
 class Images(Files):
-    doubt: int = 0  # 0 for a folder called images, 1 for one called something like it, 2 for any other
+    likelihood: Likelihood = Likelihood.CALLED_IMAGES
 
 
 @dataclass(frozen=True, eq=False)
 class Source(Files):
-    """For COCO, `path` is the file, and its stem is the last of `parts`."""
+    """A folder of label files, or one file that lists many images. That file's stem is the last of `parts`."""
 
     format: str = "mask"
+    entries: list[Path] | None = None  # the images that the file lists
 
-    @property
-    def labels(self) -> list[Path]:
-        """One for each image that it knows. For COCO they are the entries' file names."""
-        coco = open_coco(self.path) if self.format == "coco" else None
-        return list(map(Path, coco.images)) if coco else self.files
-
-    def candidates(self, images: Sequence[Path]) -> list["Candidate"]:
-        ways = (
-            {"": _match_entries(images, self.labels)} if self.format == "coco" else match_by_ending(images, self.files)
-        )
+    def candidates(self, images: Images) -> list["Candidate"]:
+        if self.entries is not None:
+            ways = {"": match_entries(images.files, self.entries)}
+        else:
+            ways = match_by_ending(images.files, self.files)
         # An annotation file has exactly its image's stem.
         kept = {ending: matches for ending, matches in ways.items() if self.format == "mask" or not ending}
         return [Candidate(self, ending, matches) for ending, matches in kept.items() if matches]
@@ -64,13 +68,18 @@ class Candidate:
     ending: str
     matches: Matches
 
+    def __str__(self) -> str:
+        source, ending = self.source, self.written_ending
+        title = f" ({FORMATS[source.format].title})" if source.format in FORMATS else ""
+        return f"{source.path}{f'/*{ending}' if ending else ''}{title}"
+
     @property
     def files(self) -> list[Path]:
-        return [found[0] for found in self.matches.values()]
+        return [file for found in self.matches.values() for file in found]
 
     @property
     def written_ending(self) -> str:
-        """In the letter case of the files."""
+        """The ending in the letter case of the files."""
         return self.files[0].stem[-len(self.ending) :].lstrip(" _.-") if self.ending else ""
 
     def answers_to(self, which: str) -> bool:
@@ -83,14 +92,13 @@ class Candidate:
             or (split_of_path([which]) is not None and gist(which) in filter(None, map(gist, self.source.parts)))
         )
 
-    def pairs(self) -> list[Sample]:
-        source = self.source
-        for image, found in self.matches.items():
-            if len(found) > 1:
-                raise InputError(f"{image}: has {len(found)} masks in {source.path}: {name_some(found)}")
-        if source.format == "coco":
-            return [Sample(image, source.path, "coco", found[0].as_posix()) for image, found in self.matches.items()]
-        return [Sample(image, found[0], source.format) for image, found in self.matches.items()]
+    def sample_of(self, image: Path) -> Sample:
+        source, found = self.source, self.matches[image]
+        if len(found) > 1:
+            raise InputError(f"{image}: has {len(found)} masks in {source.path}: {name_some(found)}")
+        if source.entries is not None:
+            return Sample(image, source.path, source.format, found[0].as_posix())
+        return Sample(image, found[0], source.format)
 
 
 def look_like_masks(files: Sequence[Path], least: float = 0.75) -> bool | None:
@@ -109,22 +117,3 @@ def _even_share(raster: Raster) -> float:
         pixels = pixels[..., -1:]
     is_extreme = ((pixels < 8) | (pixels > 247)).all(axis=2) if pixels.dtype == np.uint8 else False
     return float(np.mean((pixels == np.roll(pixels, 1, axis=1)).all(axis=2) | is_extreme))
-
-
-def _match_entries(images: Sequence[Path], listed: Sequence[Path]) -> Matches:
-    """A file_name may have folders in front, from the annotator's machine or to tell equal names apart."""
-    by_stem = defaultdict(list)
-    for entry in listed:
-        by_stem[stem_of(entry)].append(entry)
-    matches = {}
-    for image in images:
-        if entries := by_stem.get(stem_of(image)):
-            best = max(shared_tail(entry.parts, image.parts) for entry in entries)
-            matches[image] = [entry for entry in entries if shared_tail(entry.parts, image.parts) == best]
-    return matches
-
-
-def shared_tail(first: Sequence[str], second: Sequence[str]) -> int:
-    """How many names two paths have in common at their ends."""
-    differ = (folded(a) != folded(b) for a, b in zip(reversed(first), reversed(second), strict=False))
-    return next((count for count, differs in enumerate(differ) if differs), min(len(first), len(second)))

@@ -1,4 +1,4 @@
-"""Pairs files whose stems are equal once the ending that all files of a kind share is taken off."""
+"""Matches files by name, ignoring an ending such as `_mask` that all files of a kind share."""
 
 import os
 import re
@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from .names import role_of, stem_of
+from .names import folded, role_of, stem_of
 
 Matches = dict[Path, list[Path]]  # the masks of each image that has any
 
@@ -28,6 +28,25 @@ def match_by_ending(images: Sequence[Path], masks: Sequence[Path]) -> dict[str, 
             kept[ending] = matches
             taken |= files
     return kept
+
+
+def match_entries(images: Sequence[Path], listed: Sequence[Path]) -> Matches:
+    """Pairs images with the paths in a list. Their folders may be another machine's, or tell equal names apart."""
+    by_stem = defaultdict(list)
+    for entry in listed:
+        by_stem[stem_of(entry)].append(entry)
+    matches = {}
+    for image in images:
+        if entries := by_stem.get(stem_of(image)):
+            best = max(shared_tail(entry.parts, image.parts) for entry in entries)
+            matches[image] = [entry for entry in entries if shared_tail(entry.parts, image.parts) == best]
+    return matches
+
+
+def shared_tail(first: Sequence[str], second: Sequence[str]) -> int:
+    """How many names two paths have in common at their ends."""
+    differ = (folded(a) != folded(b) for a, b in zip(reversed(first), reversed(second), strict=False))
+    return next((count for count, differs in enumerate(differ) if differs), min(len(first), len(second)))
 
 
 def last_word(stem: str) -> str:

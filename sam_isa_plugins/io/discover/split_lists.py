@@ -11,7 +11,7 @@ from .names import SPLITS, folded, stem_of
 
 def listed_splits(choice: Choice) -> dict[str, set[str]] | None:
     """The stems of each split, where a file says which they are."""
-    source = choice.labels[0].source
+    source = choice.labels.source
     listed = _from_yolo(choice, source.path) if source.format == "yolo" else _from_voc(choice.images.path.parent)
     return listed if any(listed.values()) else None
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ...errors import InputError
-from ..annotations.coco import open_coco
-from ..annotations.labelme import is_labelme, may_be_labelme, picture_named_by
+from ..annotations.formats import FORMATS
+from ..annotations.labelme import may_be_labelme, picture_named_by
 from ..folders import IMAGE_SUFFIXES, of_kind, unread_among, walk
-from ..text import read_json
+from .known_sets import known_as
 from .names import Role, gist, is_plainly_images, role_of, stem_of
-from .sources import Files, Images, Source, look_like_masks
+from .sources import Files, Images, Likelihood, Source, look_like_masks
 from .stems import last_word, leading_role, match_by_ending
 
 # A folder with more text or JSON files than this has one for each image, so the first say what all of them are.
@@ -20,11 +20,13 @@ _SAMPLED = 32
 
 
 @dataclass
-class Tree:
+class Inventory:
+    files: list[Path] = field(default_factory=list)  # all that were found
     images: list[Images] = field(default_factory=list)
     sources: list[Source] = field(default_factory=list)
     unread: list[Path] = field(default_factory=list)  # pictures in formats that we don't decode
-    damaged: list[InputError] = field(default_factory=list)  # JSON files, which may have been the labels
+    damaged: dict[Path, InputError] = field(default_factory=dict)  # files that may have been the labels
+    excluded: dict[Path, str] = field(default_factory=dict)  # pictures that a known set leaves out, with its title
     _annotated: set[Path] = field(default_factory=set)
     _looks: dict[tuple[str, ...], bool | None] = field(default_factory=dict)
 
@@ -32,6 +34,7 @@ class Tree:
         """`folders` have all their files. A `role` is the user's word for what their pictures are."""
         pictures = []
         for folder in folders:
+            self.files += folder.files
             self.unread += unread_among(folder.files)
             if role != "images":
                 self._add_annotations(folder)
@@ -53,27 +56,36 @@ class Tree:
             self._add_held_pictures()
             self._find_flat_images(start)
 
+    def drop_excluded(self) -> None:
+        self.excluded = {file: title for file in self.files if (title := known_as("excluded", file.name))}
+        kept = [replace(one, files=[file for file in one.files if file not in self.excluded]) for one in self.images]
+        self.images = [images for images in kept if images.files]
+
     def _add_annotations(self, folder: Files) -> None:
-        texts, files = of_kind(folder.files, {".txt"}), of_kind(folder.files, {".json"})
-        if not (texts or files):
-            return
-        count, stems = len(self.sources), set(map(stem_of, of_kind(folder.files, IMAGE_SUFFIXES)))
-        is_named = not stems and "masks" in map(role_of, (*folder.parts, folder.path.name))
-        if texts and (is_named or any(map(_starts_like_yolo, texts[:_SAMPLED]))):
-            self.sources.append(Source(folder.path, folder.parts, texts, "yolo"))
-        # Those without a picture come first: a COCO file or a tool's settings may lie among LabelMe's.
-        for file in sorted(files, key=lambda file: stem_of(file) in stems)[:_SAMPLED]:
-            try:
-                if open_coco(file):
-                    self.sources.append(Source(file, (*folder.parts, file.stem), [file], "coco"))
-                elif is_labelme(read_json(file)):
-                    own = [other for other in files if stem_of(other) in stems or may_be_labelme(other)]
-                    self.sources.append(Source(folder.path, folder.parts, own, "labelme"))
-                    break
-            except InputError as error:
-                self.damaged.append(error)
-        if len(self.sources) > count:
-            self._annotated.add(folder.path)
+        for name, form in FORMATS.items():
+            if not (files := of_kind(folder.files, form.suffixes)):
+                continue
+            stems = set(map(stem_of, of_kind(folder.files, IMAGE_SUFFIXES)))
+            # Those without a picture come first: a COCO file or a tool's settings may lie among LabelMe's.
+            sampled = sorted(files, key=lambda file: stem_of(file) in stems)[:_SAMPLED]
+            own = (file for file in sampled if self.recognises(name, file))
+            # The first files in a folder of YOLO labels may all be empty.
+            is_named = form.absent_is_empty and not stems and "masks" in map(role_of, (*folder.parts, folder.path.name))
+            if form.entries:
+                for file in own:
+                    entries = list(map(Path, form.entries(file)))
+                    self.sources.append(Source(file, (*folder.parts, file.stem), [file], name, entries))
+                    self._annotated.add(folder.path)
+            elif is_named or any(own):
+                self.sources.append(Source(folder.path, folder.parts, files, name))
+                self._annotated.add(folder.path)
+
+    def recognises(self, form: str, file: Path) -> bool:
+        try:
+            return FORMATS[form].recognises(file)
+        except InputError as error:
+            self.damaged[file] = error
+            return False
 
     def _add_pictures(self, folder: Files, telling: tuple[str, ...]) -> None:
         name, role = next(((name, role) for name in reversed(telling) if (role := role_of(name))), ("", None))
@@ -86,14 +98,16 @@ class Tree:
             if is_named or (self._look_like_masks(folder, (), folder.files) and not self._are_outlined(folder)):
                 self.sources.append(Source(folder.path, folder.parts, folder.files))
                 return
-        doubt = 2 if role != "images" else 0 if is_plainly_images(name) else 1
+        by_name = Likelihood.CALLED_IMAGES if is_plainly_images(name) else Likelihood.CALLED_SIMILARLY
         images = [file for file in folder.files if file not in masks]
-        self.images.append(Images(folder.path, folder.parts, images, doubt))
+        self.images.append(
+            Images(folder.path, folder.parts, images, by_name if role == "images" else Likelihood.UNNAMED)
+        )
 
     def _are_outlined(self, folder: Files) -> bool:
         """Whether LabelMe's files name these pictures as theirs, as they do scans, which look like masks."""
         beside = (source for source in self.sources if source.format == "labelme" and source.path == folder.path)
-        return any(picture_named_by(source.files[0]) in folder.files for source in beside)
+        return any(picture_named_by(file) in folder.files for source in beside for file in source.files[:_SAMPLED])
 
     def _masks_among(self, folder: Files, role: Role | None) -> set[Path]:
         """The masks in a folder that holds their images too: a.jpg beside a_mask.png."""
@@ -132,15 +146,17 @@ class Tree:
         for source in [source for source in self.sources if source.format == "labelme"]:
             if beside := by_folder.get(source.path):
                 stems = set(map(stem_of, beside.files))
-                beside.files.extend(file for file in source.files if stem_of(file) not in stems)
+                beside.files.extend(
+                    file for file in source.files if stem_of(file) not in stems and may_be_labelme(file)
+                )
             elif 2 * sum((source.split, stem_of(file)) in elsewhere for file in source.files) < len(source.files):
-                self.images.append(Images(source.path, source.parts, list(source.files)))
+                self.images.append(Images(source.path, source.parts, list(filter(may_be_labelme, source.files))))
 
     def _find_flat_images(self, start: int) -> None:
         """Where everything looks like a mask, the folders that are not called so are drawings or scans."""
         if not self.images:
             unnamed = [s for s in self.sources if s.format == "mask" and "masks" not in map(role_of, s.parts[start:])]
-            self.images = [Images(source.path, source.parts, source.files, 2) for source in unnamed]
+            self.images = [Images(source.path, source.parts, source.files, Likelihood.UNNAMED) for source in unnamed]
             self.sources = [source for source in self.sources if source not in unnamed]
 
 
