@@ -3,15 +3,28 @@
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...errors import InputError
+from ..sample import Sample
 from .inventory import Inventory
 from .known_sets import known_as
-from .names import folded, role_of
-from .sources import Candidate, Images, Likelihood, Source, look_like_masks
+from .names import folded, gist, role_of, without_number
+from .sources import Candidate, Images, Likelihood, Source, join, look_like_masks
 from .stems import shared_tail
+
+_MOST_PICKS = 8
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the user has said of the labels. `find_layout` explains each."""
+
+    which: str | None = None
+    objects: bool = False
+    skip_unlabelled: bool = False
+    of_predictions: bool = False
 
 
 @dataclass(frozen=True)
@@ -23,21 +36,30 @@ class Choice:
     rivals: list[Candidate]  # all that could have been its labels
     home: tuple[str, ...]  # the folder that holds both
 
+    def sample_of(self, image: Path) -> Sample:
+        return self.labels.sample_of(image, self.images.siblings.get(image, ()))
 
+
+@dataclass
 class SeveralMasks(InputError):
-    """Each of `picks` is a value of `which` that settles it."""
+    """The question which files are the labels. Each of `picks`, and `as_classes`, is an answer for --masks."""
 
-    def __init__(self, images: Path, picks: Sequence[str]) -> None:
-        super().__init__(images, picks)
-        self.images, self.picks = images, picks
+    images: Path
+    picks: list[str] = field(default_factory=list)
+    as_classes: str = ""
+    may_be_objects: bool = False
 
     def __str__(self) -> str:
-        options = " or ".join(f"--masks {shlex.quote(pick)}" for pick in self.picks)
-        return f"{self.images}: {len(self.picks)} sets of files could be its masks; pick one with {options}"
+        answers = ["if each file is an object, add --objects"] if self.may_be_objects else []
+        if self.as_classes:
+            answers.append(f"if they are classes, give --masks {shlex.quote(self.as_classes)}")
+        options = " or ".join(f"--masks {shlex.quote(pick)}" for pick in self.picks[:_MOST_PICKS])
+        answers.append(f"{'else ' if answers else ''}pick one with {options}")
+        return f"{self.images}: {len(self.picks)} sets of files could be its masks; {'; '.join(answers)}"
 
 
-def choose_labels(inventory: Inventory, which: str | None = None) -> Iterator[Choice]:
-    """From the deepest folders up, so that a set's own masks are never lent to a set that has none."""
+def choose_labels(inventory: Inventory, wishes: Wishes) -> Iterator[Choice]:
+    """Works from the deepest folders up, so that a set's own masks are never lent to a set that has none."""
     leaves = {folded(images.parts[-1]) for images in inventory.images if images.parts}
     below: dict[tuple[tuple[str, ...], str | None], list[Source]] = defaultdict(list)
     for source in inventory.sources:
@@ -69,14 +91,14 @@ def choose_labels(inventory: Inventory, which: str | None = None) -> Iterator[Ch
                 for candidate in candidates:
                     by_split[images.split or candidate.source.split].append(candidate)
                 for rivals in by_split.values():
-                    if labels := _pick(images, rivals, which):
+                    if labels := _pick(images, rivals, wishes):
                         yield Choice(images, labels, rivals, home)
         claimed |= offered
         waiting = unserved
 
 
 def _candidates(images: Images, sources: Sequence[Source], depth: int) -> list[Candidate]:
-    """Of each branch of the tree, those whose path ends most like that of the images."""
+    """From each branch of the tree, the candidates whose path ends most like that of the images."""
     branches: dict[tuple[str, ...], list[Candidate]] = defaultdict(list)
     for source in sources:
         if None in (source.split, images.split) or source.split == images.split:
@@ -84,10 +106,14 @@ def _candidates(images: Images, sources: Sequence[Source], depth: int) -> list[C
     kept = []
     for branch in filter(None, branches.values()):
         likeness = [_likeness(candidate.source.parts[depth + 1 :], images.parts[depth + 1 :]) for candidate in branch]
-        kept += [candidate for candidate, like in zip(branch, likeness, strict=True) if like == max(likeness)]
+        best = max(likeness)
+        kept += [candidate for candidate, like in zip(branch, likeness, strict=True) if like == best]
     # A few chance matches don't make a folder of examples a part of the set.
-    is_chance = images.likelihood == Likelihood.UNNAMED and images.split in (None, "test") and images.parts
-    return [c for c in kept if not (is_chance and c.source.format == "mask" and 2 * len(c.matches) < len(images.files))]
+    may_be_examples = images.likelihood == Likelihood.UNNAMED and images.split in (None, "test") and images.parts
+    with_masks = {image for candidate in kept if candidate.source.format == "mask" for image in candidate.matches}
+    if may_be_examples and 2 * len(with_masks) < len(images.files):
+        return [candidate for candidate in kept if candidate.source.format != "mask"]
+    return kept
 
 
 def _likeness(first: Sequence[str], second: Sequence[str]) -> tuple[bool, int]:
@@ -96,7 +122,12 @@ def _likeness(first: Sequence[str], second: Sequence[str]) -> tuple[bool, int]:
 
 def _claim(images: Images, candidates: list[Candidate], owners: dict[tuple[Path, Path], tuple[Images, Path]]) -> bool:
     """False if the labels are already those of a likelier folder, as ISTD's are for its shadow-free pictures."""
-    claims = [((c.source.path, found[0]), image) for c in candidates for image, found in c.matches.items()]
+    claims = [
+        ((candidate.source.path, found[0]), image)
+        for candidate in candidates
+        for image, found in candidate.matches.items()
+        if found and not candidate.by_place
+    ]
     earlier = {owners[key][0] for key, _ in claims if key in owners}
     if any(owner.likelihood < images.likelihood or images.split == "test" != owner.split for owner in earlier):
         return False
@@ -108,34 +139,70 @@ def _claim(images: Images, candidates: list[Candidate], owners: dict[tuple[Path,
     return True
 
 
-def _pick(images: Images, rivals: list[Candidate], which: str | None) -> Candidate | None:
+def _pick(images: Images, rivals: list[Candidate], wishes: Wishes) -> Candidate | None:
+    which = wishes.which
+    if which and "," in which and not any(rival.answers_to(which) for rival in rivals):
+        masks = [rival for rival in rivals if rival.source.format == "mask"]
+        classes = {rival: Path(word).name for word in which.split(",") for rival in masks if rival.answers_to(word)}
+        return join(classes) if classes else None
     if which is not None:
-        rivals = [candidate for candidate in rivals if candidate.answers_to(which)]
-    if len(rivals) > 1:
-        most = max(len(candidate.matches) for candidate in rivals)
-        rivals = [c for c in rivals if 2 * len(c.matches) > most or _is_named(c)]
-        rivals = [c for c in rivals if not _is_by_product(c)] or rivals
+        rivals = [rival for rival in rivals if rival.answers_to(which)]
+    rivals = _in_folders_joined(rivals)
+    if len(rivals) > 1 and not wishes.objects and any(_is_called_masks(rival) for rival in rivals):
+        # Annotation files beside masks are what those were drawn from, or boxes, as in COD10K.
+        rivals = [rival for rival in rivals if rival.source.format == "mask" and not _is_by_product(rival)]
+    if rivals and _are_numbered_parts(rivals, wishes):
+        return join({rival: "" if role_of(rival.word) == "masks" else rival.word for rival in rivals})
     if len(rivals) > 1:
         rivals = [c for c in rivals if c.source.format != "mask" or look_like_masks(c.files) is not False] or rivals
-    if any(c.source.format == "mask" and _is_named(c) for c in rivals):
-        # Annotation files beside a folder of masks are what those were drawn from, or boxes, as in COD10K.
-        rivals = [c for c in rivals if c.source.format == "mask"]
     if len(rivals) > 1:
-        raise SeveralMasks(images.path, [_name(candidate, rivals) for candidate in rivals])
+        raise _question(images, rivals)
     return rivals[0] if rivals else None
 
 
-def _is_named(candidate: Candidate) -> bool:
-    return not candidate.ending and "masks" in map(role_of, candidate.source.parts[-1:])
+def _in_folders_joined(rivals: list[Candidate]) -> list[Candidate]:
+    """Joins `masks/a/`, `masks/b/` and so on, which each hold the mask files of one image."""
+    by_parent = defaultdict(list)
+    for rival in rivals:
+        by_parent[rival.source.path.parent if rival.classes is not None else None].append(rival)
+    plain = by_parent.pop(None, [])
+    return [*plain, *(join(dict.fromkeys(folders)) for folders in by_parent.values())]
+
+
+def _are_numbered_parts(rivals: list[Candidate], wishes: Wishes) -> bool:
+    """Whether endings such as `_cat_1` and `_cat_2` are parts of one image's labels, and not versions of them."""
+    if len({rival.source for rival in rivals}) > 1 or not any(rival.is_numbered for rival in rivals):
+        return False
+    words = {rival.word for rival in rivals}
+    if wishes.objects:
+        return words == {rival.word for rival in rivals if rival.is_numbered}
+    # Some sets put an image's first lesion in `_mask`, and any further ones in `_mask_1` and so on.
+    is_continued = role_of(rivals[0].word) == "masks" and not all(rival.is_numbered for rival in rivals)
+    return len(rivals) > 1 and len(words) == 1 and (is_continued or folded(wishes.which or "/") in map(folded, words))
+
+
+def _is_called_masks(candidate: Candidate) -> bool:
+    folder = next(filter(gist, reversed(candidate.source.parts)), "")
+    is_named = role_of(candidate.ending or folder) == "masks"
+    return candidate.source.format == "mask" and is_named and not _is_by_product(candidate)
 
 
 def _is_by_product(candidate: Candidate) -> bool:
-    names = (*candidate.source.parts[-2:], candidate.ending)
-    return candidate.source.format == "mask" and any(known_as("by-product", name) for name in names)
+    return any(known_as("by-product", name) for name in (*candidate.source.parts[-2:], candidate.ending))
+
+
+def _question(images: Images, rivals: list[Candidate]) -> SeveralMasks:
+    picks = [_name(rival, rivals) if number < _MOST_PICKS else rival.written_ending for number, rival in enumerate(rivals)]
+    if any(rival.source.format != "mask" for rival in rivals):
+        return SeveralMasks(images.path, picks)
+    names = [(rival.word or rival.written_ending) if rival.is_numbered else _name(rival, rivals) for rival in rivals]
+    are_numbered = any(rival.is_numbered for rival in rivals)
+    is_listable = len(set(names)) <= _MOST_PICKS or all(without_number(f"_{name}") for name in names)
+    return SeveralMasks(images.path, picks, ",".join(dict.fromkeys(names)) if is_listable else "", are_numbered)
 
 
 def _name(candidate: Candidate, rivals: list[Candidate]) -> str:
-    """The shortest word that picks it alone."""
+    """The shortest word that picks the candidate alone."""
     source = candidate.source
     words = [*reversed(source.parts), candidate.written_ending, source.format, "/".join(source.parts), source.path.name]
     alone = (word for word in words if word and [c for c in rivals if c.answers_to(word)] == [candidate])

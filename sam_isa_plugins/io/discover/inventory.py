@@ -1,6 +1,5 @@
 """Sorts the files below a folder into images and possible labels: by their names, and else by their looks."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -9,44 +8,51 @@ from pathlib import Path
 from ...errors import InputError
 from ..annotations.formats import FORMATS
 from ..annotations.labelme import may_be_labelme, picture_named_by
-from ..folders import IMAGE_SUFFIXES, of_kind, unread_among, walk
+from ..containers import gather_inputs
+from ..folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, of_kind, suffix_of, unread_among, walk
 from .known_sets import known_as
 from .names import Role, gist, is_plainly_images, role_of, stem_of
 from .sources import Files, Images, Likelihood, Source, look_like_masks
-from .stems import last_word, leading_role, match_by_ending
+from .stems import any_could_pair, last_word, leading_role, match_by_ending
 
 # A folder with more text or JSON files than this has one for each image, so the first say what all of them are.
 _SAMPLED = 32
+# By these files, a folder is one that inspect or finetune wrote.
+_OF_A_RUN = {"manifest.json", "sheet.jpg"}
 
 
 @dataclass
 class Inventory:
+    """`is_whole_set` is False where the labels may also serve images that the user didn't give."""
+
+    is_whole_set: bool = True
     files: list[Path] = field(default_factory=list)  # all that were found
     images: list[Images] = field(default_factory=list)
     sources: list[Source] = field(default_factory=list)
-    unread: list[Path] = field(default_factory=list)  # pictures in formats that we don't decode
+    unusable: dict[str, list[Path]] = field(default_factory=lambda: defaultdict(list))  # by their reason
     damaged: dict[Path, InputError] = field(default_factory=dict)  # files that may have been the labels
     excluded: dict[Path, str] = field(default_factory=dict)  # pictures that a known set leaves out, with its title
+    made_of: dict[Path, tuple[Path, ...]] = field(default_factory=dict)  # the files of a series, or of all channels
+    siblings: dict[Path, tuple[Path, ...]] = field(default_factory=dict)  # the files of an image's further channels
     _annotated: set[Path] = field(default_factory=set)
     _looks: dict[tuple[str, ...], bool | None] = field(default_factory=dict)
+    _may_look: bool = True
 
-    def add(self, folders: Iterable[Files], role: Role | None = None) -> None:
+    def add(self, folders: list[Files], role: Role | None = None) -> None:
         """`folders` have all their files. A `role` is the user's word for what their pictures are."""
-        pictures = []
-        for folder in folders:
-            self.files += folder.files
-            self.unread += unread_among(folder.files)
-            if role != "images":
-                self._add_annotations(folder)
-            if files := of_kind(folder.files, IMAGE_SUFFIXES):
-                pictures.append(replace(folder, files=files))
+        self.files += [file for folder in folders for file in folder.files]
+        folders = self._without_runs(folders) if role is None else folders
+        for folder in folders if role != "images" else ():
+            self._add_annotations(folder)
+        pictures = self._containers_in(folders)
+        self._may_look = role is None and any_could_pair([folder.files for folder in pictures])
         # The name of a folder that holds everything, as an archive's does, tells nothing apart.
         everything = [files.parts for files in (*pictures, *self.sources)]
         shared = next((i for i, names in enumerate(zip(*everything, strict=False)) if len(set(names)) > 1), None)
         start = min(map(len, everything), default=0) if shared is None else shared
         for folder in pictures:
             if role == "images":
-                self.images.append(Images(folder.path, folder.parts, folder.files))
+                self.images.append(self._as_images(folder, folder.files, Likelihood.CALLED_IMAGES))
             elif role == "masks":
                 self.sources.append(Source(folder.path, folder.parts, folder.files))
             else:
@@ -55,15 +61,46 @@ class Inventory:
         if role is None:
             self._add_held_pictures()
             self._find_flat_images(start)
+        # Where each object has a mask file, an image without objects has an empty folder.
+        empty = (folder for folder in folders if not folder.files and "masks" in map(role_of, folder.parts[-2:]))
+        self.sources += [Source(one.path, one.parts, []) for one in empty if not any(one.path.iterdir())]
+
+    def files_of(self, paths: Iterable[Path]) -> list[Path]:
+        """All the files that these images or masks are read from."""
+        return [file for path in paths for file in self.made_of.get(path, (path,))]
 
     def drop_excluded(self) -> None:
         self.excluded = {file: title for file in self.files if (title := known_as("excluded", file.name))}
         kept = [replace(one, files=[file for file in one.files if file not in self.excluded]) for one in self.images]
         self.images = [images for images in kept if images.files]
 
+    def _without_runs(self, folders: list[Files]) -> list[Files]:
+        """A run that was started in the data's folder has left pictures and masks there."""
+        runs = {folder.path for folder in folders[1:] if {file.name for file in folder.files} >= _OF_A_RUN}
+        inside = [folder for folder in folders if runs and not runs.isdisjoint((folder.path, *folder.path.parents))]
+        self.unusable["from an earlier run"] += [file for folder in inside for file in folder.files]
+        return [folder for folder in folders if folder not in inside]
+
+    def _containers_in(self, folders: list[Files]) -> list[Files]:
+        """The pictures and volumes of each folder. A folder that is one DICOM series counts as a file of its parent."""
+        found = {folder.path: replace(folder, files=[]) for folder in folders}
+        for folder in folders:
+            self.unusable["in a format that can't be read; save them as PNG, JPEG or TIFF"] += unread_among(folder.files)
+            self.unusable["of video, which only predict reads"] += of_kind(folder.files, VIDEO_SUFFIXES)
+            inputs = gather_inputs([file for file in folder.files if suffix_of(file) not in VIDEO_SUFFIXES])
+            self.made_of |= {one.path: one.files for one in inputs if one.files != (one.path,)}
+            self.siblings |= {one.path: one.siblings for one in inputs if one.siblings}
+            paths = [one.path for one in inputs]
+            is_series = paths == [folder.path] and folder is not folders[0]
+            found[folder.path.parent if is_series else folder.path].files.extend(paths)
+        return [folder for folder in found.values() if folder.files]
+
+    def _as_images(self, folder: Files, files: list[Path], likelihood: Likelihood) -> Images:
+        return Images(folder.path, folder.parts, files, likelihood, self.siblings)
+
     def _add_annotations(self, folder: Files) -> None:
         for name, form in FORMATS.items():
-            if not (files := of_kind(folder.files, form.suffixes)):
+            if not (files := of_kind(folder.files, set(form.suffixes))):
                 continue
             stems = set(map(stem_of, of_kind(folder.files, IMAGE_SUFFIXES)))
             # Those without a picture come first: a COCO file or a tool's settings may lie among LabelMe's.
@@ -100,9 +137,7 @@ class Inventory:
                 return
         by_name = Likelihood.CALLED_IMAGES if is_plainly_images(name) else Likelihood.CALLED_SIMILARLY
         images = [file for file in folder.files if file not in masks]
-        self.images.append(
-            Images(folder.path, folder.parts, images, by_name if role == "images" else Likelihood.UNNAMED)
-        )
+        self.images.append(self._as_images(folder, images, by_name if role == "images" else Likelihood.UNNAMED))
 
     def _are_outlined(self, folder: Files) -> bool:
         """Whether LabelMe's files name these pictures as theirs, as they do scans, which look like masks."""
@@ -117,7 +152,7 @@ class Inventory:
             stem, word = stem_of(file), last_word(stem_of(file))
             is_named = "masks" in (leading_role(stem), role_of(word))
             is_ending = words[word] >= max(2, len(folder.files) / 8) and not word.isdecimal()
-            kinds["mask" if is_named else "", word if is_ending else "", file.suffix.lower()].append(file)
+            kinds["mask" if is_named else "", word if is_ending else "", suffix_of(file)].append(file)
         if len(kinds) < 2:
             return set()
         looks = {kind: kind[0] == "mask" or self._look_like_masks(folder, kind, files) for kind, files in kinds.items()}
@@ -133,7 +168,9 @@ class Inventory:
         return set(masks) if 2 * sum(map(len, ways)) >= min(len(masks), len(images)) else set()
 
     def _look_like_masks(self, folder: Files, kind: tuple[str, ...], files: list[Path]) -> bool | None:
-        """Once for folders that differ only in split or number."""
+        """Decodes a few files, once for folders that differ only in split or number, and only if it could matter."""
+        if not self._may_look:
+            return False
         key = (*map(gist, folder.parts), *kind)
         if key not in self._looks:
             self._looks[key] = look_like_masks(files)
@@ -156,14 +193,9 @@ class Inventory:
         """Where everything looks like a mask, the folders that are not called so are drawings or scans."""
         if not self.images:
             unnamed = [s for s in self.sources if s.format == "mask" and "masks" not in map(role_of, s.parts[start:])]
-            self.images = [Images(source.path, source.parts, source.files, Likelihood.UNNAMED) for source in unnamed]
+            self.images = [self._as_images(source, source.files, Likelihood.UNNAMED) for source in unnamed]
             self.sources = [source for source in self.sources if source not in unnamed]
 
 
 def folders_below(root: Path, parts: tuple[str, ...] = ()) -> list[Files]:
     return [Files(folder, (*parts, *folder.relative_to(root).parts), files) for folder, files in walk(root)]
-
-
-def _starts_like_yolo(file: Path) -> bool:
-    with file.open("rb") as text:
-        return re.match(rb"\W*\d+\s+-?[01]\.\d", text.read(32)) is not None

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...errors import InputError
+from ..folders import IMAGE_SUFFIXES, suffix_of
 from ..ledger import Ledger
 from ..sample import Sample
 from .accounts import WITHOUT_IMAGE
 from .choice import Choice
-from .names import SPLITS, split_of
+from .names import SPLITS, folded, role_of, split_of, stem_of
 
 
 @dataclass(frozen=True)
@@ -105,11 +106,18 @@ class Layout:
 
 def require_one_set(root: Path, portions: Sequence[Portion]) -> None:
     """Folders that differ only in a number, such as `Tile 1` and `Tile 2`, are one set."""
-    homes = dict.fromkeys(portion.choice.home for portion in portions)
+    homes = dict.fromkeys(one.choice.home[: -1 if _is_a_case(one.choice) else None] for one in portions)
     if len({re.sub(r"\d+", "", "/".join(home)) for home in homes}) > 1:
         folders = [shlex.quote(str(root.joinpath(*home))) for home in homes]
         listed = " ".join(folders[:8]) + (" ..." if folders[8:] else "")
         raise InputError(f"{root}: holds several sets, so name each one that is meant: {listed}")
+
+
+def _is_a_case(choice: Choice) -> bool:
+    """Whether its folder holds one image, which is called after the folder or has no name of its own."""
+    (image, *others), folder = choice.images.files, folded("".join(choice.home[-1:]))
+    is_unnamed = role_of(stem_of(image)) == "images" or suffix_of(image) not in IMAGE_SUFFIXES
+    return not others and (is_unnamed or stem_of(image).startswith(folder))
 
 
 def _samples_of(portions: Sequence[Portion]) -> list[Sample]:

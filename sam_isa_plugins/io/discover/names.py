@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
-from ..folders import IMAGE_SUFFIXES
+from ..folders import IMAGE_SUFFIXES, stem_without_suffix
 from .known_sets import known_as
 
 Role = Literal["images", "masks"]
@@ -58,10 +58,17 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
+@lru_cache(maxsize=2**16)
 def stem_of(path: Path) -> str:
     """The folded name without its suffixes, which is the same for `a.jpg` and `a.jpg.png`."""
-    inner, _, suffix = path.stem.rpartition(".")
-    return folded(inner if inner and f".{suffix.lower()}" in IMAGE_SUFFIXES else path.stem)
+    stem = path.name if path.suffix[1:].isdecimal() else stem_without_suffix(path)  # DICOM's names are dotted numbers.
+    inner, _, suffix = stem.rpartition(".")
+    return folded(inner if inner and f".{suffix.lower()}" in IMAGE_SUFFIXES else stem)
+
+
+def without_number(name: str) -> str:
+    """`cat` for `cat_2`, `cat-2` and `cat (2)`."""
+    return re.sub(r"[\s_.(-]{1,3}\d+\)?$", "", name)
 
 
 def _words(name: str) -> list[str]:

@@ -1,19 +1,20 @@
 """Finds the samples in a data set as it was downloaded."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from ...errors import InputError
 from ..annotations.formats import FORMATS
-from ..folders import is_stray, name_some
+from ..folders import is_stray, name_some, of_kind
+from ..ledger import Ledger
 from ..sample import Sample
 from .accounts import account_for
-from .choice import Choice, SeveralMasks, choose_labels
+from .choice import Choice, SeveralMasks, Wishes, choose_labels
 from .inventory import Inventory, folders_below
 from .layout import Layout, Portion, require_one_set
-from .names import role_of, split_of_path, stem_of
+from .names import role_of, split_of_path
 from .sources import Files, Images, Likelihood, look_like_masks
 from .split_lists import listed_splits
 
@@ -21,37 +22,49 @@ _NAME_BOTH = "--images DIR --masks DIR names both"
 
 
 def find_layout(
-    root: str | Path, masks: str | None = None, *, labels: str | Path | None = None, of_predictions: bool = False
+    root: str | Path,
+    masks: str | None = None,
+    *,
+    labels: str | Path | None = None,
+    objects: bool = False,
+    skip_unlabelled: bool = False,
+    of_predictions: bool = False,
 ) -> Layout:
     """Pairs the images below `root` with their labels. Whoever points at a test folder gets it as `train`.
 
     Args:
-        masks: picks among several candidates, by a folder's name or a stem's ending.
+        masks: picks among several candidates, by a folder's name or a stem's ending. Several, as in "cat,dog", are
+            each a class.
         labels: where the labels are, if `root` has only the images: a folder, an annotation file or `FOLDER/*ENDING`.
             Spare labels are ordinary there, since one folder may serve several splits.
+        objects: the labels are separate objects, so that numbered mask files belong together.
+        skip_unlabelled: leaves out the images that have no label file, which are otherwise an error or, in YOLO, empty.
         of_predictions: `root` holds predictions to score. They may look like masks, and each must have labels.
     """
+    wishes = Wishes(masks, objects, skip_unlabelled, of_predictions)
     if labels is None:
-        return _search_below(Path(root), masks)
+        return _search_below(Path(root), wishes)
     place = Path(labels)
-    place, which = (place.parent, place.name[1:] or None) if place.name.startswith("*") else (place, masks)
+    if place.name.startswith("*"):
+        place, wishes = place.parent, replace(wishes, which=place.name[1:] or None)
     try:
-        return _match_folders(Path(root), place, which, of_predictions)
-    except SeveralMasks as several:
-        if of_predictions:
-            raise
-        picks = [place / (pick if (place / pick).exists() else f"*{pick}") for pick in several.picks]
-        raise SeveralMasks(several.images, list(map(str, picks))) from None
+        return _match_folders(Path(root), place, wishes)
+    except SeveralMasks as question:
+        if not of_predictions:  # The answers go into the same option as the folder.
+            question.picks = [str(place / (pick if (place / pick).exists() else f"*{pick}")) for pick in question.picks]
+            question.as_classes = question.as_classes and str(place / f"*{question.as_classes}")
+        raise
 
 
-def _match_folders(images: Path, masks: Path, which: str | None, of_predictions: bool) -> Layout:
+def _match_folders(images: Path, masks: Path, wishes: Wishes) -> Layout:
+    of_predictions = wishes.of_predictions
     if images.is_dir() and masks.is_dir() and images.samefile(masks) and not of_predictions:
-        return _search_below(images, which)
+        return _search_below(images, wishes)
     # The names stand for the two folders, whose own say nothing of a split.
     folders = folders_below(images, ("images",))
     if not of_predictions and masks.resolve().is_relative_to(images.resolve()):
         folders = [folder for folder in folders if not folder.path.resolve().is_relative_to(masks.resolve())]
-    inventory = Inventory()
+    inventory = Inventory(is_whole_set=False)
     inventory.add(folders, "images")
     inventory.add([Files(masks.parent, (), [masks])] if masks.is_file() else folders_below(masks, ("masks",)), "masks")
     if masks.is_file():
@@ -60,7 +73,7 @@ def _match_folders(images: Path, masks: Path, which: str | None, of_predictions:
             raise _refusal(inventory, f"{masks}: is neither a folder nor an annotation file of many images, as COCO's")
     if not inventory.images:
         raise InputError(f"{images}: holds no images{_unread(inventory)}")
-    layout = _pair(images, inventory, which, of_predictions)
+    layout = _pair(images, inventory, wishes)
     paired = {sample.image for sample in layout.pairs}
     missing = [file for group in inventory.images for file in group.files if file not in paired]
     if missing and (of_predictions or not paired):
@@ -68,23 +81,24 @@ def _match_folders(images: Path, masks: Path, which: str | None, of_predictions:
     return layout
 
 
-def _search_below(root: Path, which: str | None) -> Layout:
-    inventory = Inventory()
+def _search_below(root: Path, wishes: Wishes) -> Layout:
+    inventory, which = Inventory(), wishes.which
     inventory.add(folders_below(root))
-    layout = _pair(root, inventory, which)
+    layout = _pair(root, inventory, wishes)
     for around in _inventories_around(root) if inventory.images and not layout.portions else ():
-        if (found := _pair(root, around, which)).portions:  # The name of `root` itself is no split.
+        if (found := _pair(root, around, wishes)).portions:  # The name of `root` itself is no split.
             splits = [split_of_path(one.choice.images.path.relative_to(root).parts) for one in found.portions]
             return replace(found, portions=[replace(p, split=s) for p, s in zip(found.portions, splits, strict=True)])
     served = {portion.split for portion in layout.portions}
     for images in inventory.images:
-        if images.split in {"train", "val"} - served or (not served and images.likelihood < Likelihood.UNNAMED):
+        is_needed = images.split in {"train", "val"} - served and not (served and wishes.skip_unlabelled)
+        if is_needed or (not served and images.likelihood < Likelihood.UNNAMED):
             cause = "has no folder of masks beside it, such as masks/"
             if which:
                 cause = f"none of its masks are called {which}"
             elif beside := [source.path for source in inventory.sources if source.path.parent == images.path.parent]:
                 cause = f"no mask in {beside[0]} for {name_some(images.files)}"
-            raise _refusal(inventory, f"{images.path}: {cause}; {_NAME_BOTH}")
+            raise _refusal(inventory, f"{images.path}: {cause}; {_NAME_BOTH}{_unread(inventory)}")
     if not served:
         raise _refusal(
             inventory,
@@ -104,7 +118,7 @@ def _inventories_around(root: Path) -> Iterator[Inventory]:
             parts = place.relative_to(above).parts
             if role_of(place.name) == "masks" or (len(parts) > 1 and role_of(parts[0]) != "images"):
                 continue
-            inventory = Inventory()
+            inventory = Inventory(is_whole_set=False)
             inventory.add(folders_below(root, parts), "images")
             for beside in sorted(above.iterdir()):
                 if role_of(beside.name) == "masks" and beside.is_dir() and not is_stray(beside):
@@ -112,40 +126,59 @@ def _inventories_around(root: Path) -> Iterator[Inventory]:
             yield inventory
 
 
-def _pair(root: Path, inventory: Inventory, which: str | None, of_predictions: bool = False) -> Layout:
-    if not of_predictions:
+def _pair(root: Path, inventory: Inventory, wishes: Wishes) -> Layout:
+    if not wishes.of_predictions:
         inventory.drop_excluded()
-    choices = sorted(choose_labels(inventory, which), key=lambda choice: choice.images.parts)
+    choices = sorted(choose_labels(inventory, wishes), key=lambda choice: choice.images.parts)
+    if choices:
+        _check_choices(choices, wishes)
+    of_lists = Ledger()
+    listed = {} if wishes.of_predictions else listed_splits(choices, of_lists)
     by_images: dict[Images, list[Choice]] = defaultdict(list)
     for choice in choices:
         by_images[choice.images].append(choice)
-    portions = [portion for own in by_images.values() for portion in _divide(own, of_predictions)]
-    first = choices[0].labels if choices else None
-    if first and first.source.format == "mask" and look_like_masks(first.files, 0.3) is False:
+    portions = [portion for own in by_images.values() for portion in _divide(own, listed, wishes)]
+    if any(portion.choice.labels.classes is not None for portion in portions):
+        portions = [replace(portion, samples=list(map(_with_parts, portion.samples))) for portion in portions]
+    ledger = account_for(inventory, choices, [one for portion in portions for one in portion.samples], wishes)
+    ledger.add(of_lists)
+    return Layout(root, portions, ledger)
+
+
+def _check_choices(choices: Sequence[Choice], wishes: Wishes) -> None:
+    first = choices[0].labels
+    if first.source.format == "mask" and look_like_masks(first.files, 0.3) is False:
         raise InputError(f"{first.source.path}: holds photographs, not masks; {_NAME_BOTH}")
-    return Layout(root, portions, account_for(inventory, choices, [one for p in portions for one in p.samples]))
+    for word in (wishes.which or "").split(",") if first.joined else ():
+        if word and not any(part.answers_to(word) for choice in choices for part in choice.labels.joined):
+            raise InputError(f"{first.source.path}: none of its masks are called {word}")
 
 
-def _divide(choices: Sequence[Choice], of_predictions: bool) -> Iterator[Portion]:
+def _divide(choices: Sequence[Choice], listed: Mapping[Path, str | None], wishes: Wishes) -> Iterator[Portion]:
     """Shares out one folder of images among the splits."""
     images, source = choices[0].images, choices[0].labels.source
-    listed = None if of_predictions else listed_splits(choices[0])
     missing = [file for file in images.files if not any(file in choice.labels.matches for choice in choices)]
-    if listed is not None:
-        wanted = listed.get("train", set()) | listed.get("val", set())
-        missing = [file for file in missing if stem_of(file) in wanted]
-    if missing and source.format == "mask":
-        raise InputError(f"{images.path}: no mask in {source.path} for {name_some(missing)}")
+    missing = [] if wishes.skip_unlabelled else missing
+    # Benchmarks keep the masks of their listed test images to themselves.
+    if source.format == "mask" and (needed := [one for one in missing if listed.get(one, "") not in (None, "test")]):
+        advice = "" if wishes.of_predictions else "; --skip-unlabelled leaves such images out"
+        raise InputError(f"{images.path}: no mask in {source.path} for {name_some(needed)}{advice}")
     for choice in choices:
-        samples = list(map(choice.labels.sample_of, choice.labels.matches))
+        samples = list(map(choice.sample_of, choice.labels.matches))
         if choice is choices[0] and source.format in FORMATS and FORMATS[source.format].absent_is_empty:
             samples += [Sample(image, source.path, source.format) for image in missing]
-        samples.sort(key=lambda sample: sample.image)
-        if listed is None:
-            yield Portion(choice, images.split or choice.labels.source.split, samples)
-        for split, stems in (listed or {}).items():
-            if chosen := [sample for sample in samples if stem_of(sample.image) in stems]:
-                yield Portion(choice, split, chosen)
+        by_split = defaultdict(list)
+        for sample in sorted(samples, key=lambda sample: sample.image):
+            if listed.get(sample.image, "") is not None:
+                by_split[listed.get(sample.image) or images.split or choice.labels.source.split].append(sample)
+        yield from (Portion(choice, split, own) for split, own in by_split.items())
+
+
+def _with_parts(sample: Sample) -> Sample:
+    """Where some images have several mask files, one that has a single file is read in the same way."""
+    if sample.is_drawn:
+        return sample
+    return replace(sample, mask=sample.label_path.parent, format="masks", parts=(("", sample.label_path),))
 
 
 def _refusal(inventory: Inventory, message: str) -> InputError:
@@ -154,4 +187,9 @@ def _refusal(inventory: Inventory, message: str) -> InputError:
 
 
 def _unread(inventory: Inventory) -> str:
-    return f". {name_some(inventory.unread)} can't be read: save as PNG, JPEG or TIFF" if inventory.unread else ""
+    """Names the files that may be what the user meant, but that can't be read."""
+    unusable = [f". {name_some(files)}: {reason}" for reason, files in inventory.unusable.items() if files]
+    read = {file for source in inventory.sources for file in source.files}
+    unknown = [file for file in of_kind(inventory.files, {".json", ".xml", ".csv", ".txt"}) if file not in read]
+    titles = ", ".join(form.title for form in FORMATS.values())
+    return "".join(unusable) + (f". {name_some(unknown)}: in none of the formats {titles}" if unknown else "")
