@@ -16,7 +16,7 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--masks",
         metavar="WHICH",
-        help="with --images, a folder or a COCO file; with DIR, the folder's name or the stems' ending to pick",
+        help="with --images, a folder or a COCO file; with DIR, the folder's name or the stems' ending to pick, or several classes' as cat,dog",
     )
     group.add_argument("--val", metavar="DIR", help="validation pairs (default: the set's own, or 15 %% held out)")
     group.add_argument("--val-images", metavar="DIR", help="with --val-masks, in place of --val")
@@ -32,6 +32,9 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="the labels are separate objects: numbered masks, a mask file for each object, shapes, or boxes",
     )
+    group.add_argument("--stack", choices=("depth", "channels"), help="what the unnamed third axis of a TIFF is")
+    group.add_argument("--skip-unlabelled", action="store_true", help="leave out the images that have no labels")
+    group.add_argument("--skip-unused-labels", action="store_true", help="go on although some labels match no image")
     add_label_arguments(parser)
 
 

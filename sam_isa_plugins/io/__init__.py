@@ -8,7 +8,6 @@ from .folders import list_images
 from .inspection import DataOptions, Inspection, inspect_data
 from .intensity import Intensity
 from .labels.classes import BINARY, IGNORE, MaskClasses
-from .labels.discovery import discover_classes
 from .labels.maps import read_map
 from .labels.masks import read_labels, read_mask, read_mask_and_valid, save_labels
 from .ledger import Ledger
@@ -30,7 +29,6 @@ __all__ = [
     "Sample",
     "Survey",
     "check_shapes",
-    "discover_classes",
     "find_layout",
     "inspect_data",
     "list_images",

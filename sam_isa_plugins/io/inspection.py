@@ -1,15 +1,17 @@
 """From the folders and options that a user gives to a manifest: first the files, then their values, then the split."""
 
-import hashlib
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import InputError
+from .discover.layout import Layout
 from .discover.search import find_layout
 from .intensity import Intensity
-from .ledger import Ledger
+from .labels.classes import MaskClasses, parse_value, spell_value
+from .labels.codes import code_of
+from .ledger import Item, Ledger
 from .manifest import Manifest, absolute
 from .sample import Sample
 from .splits import find_families, hold_out
@@ -35,6 +37,9 @@ class DataOptions:
     ignore: list[str] | None = None
     group: str | None = None
     objects: bool | None = None
+    stack: str | None = None
+    skip_unlabelled: bool | None = None
+    skip_unused_labels: bool | None = None
 
     def with_absolute_paths(self) -> "DataOptions":
         def whole(path: str | None) -> str | None:
@@ -73,19 +78,23 @@ class Inspection:
     @property
     def digests(self) -> dict[Sample, str]:
         """A short hash of each sample's pixels, by which a model remembers what it has seen."""
-        prints = self.survey.fingerprints
-        return {one: hashlib.sha256(prints[one.image].tobytes()).hexdigest()[:16] for one in self.manifest.pairs}
+        return self.survey.digests
 
 
-def inspect_data(options: DataOptions, seen: frozenset[str] = frozenset()) -> Inspection:
-    """Finds the samples, decodes them all, settles what their values mean and draws a validation split."""
+def inspect_data(
+    options: DataOptions, seen: frozenset[str] = frozenset(), start: MaskClasses | None = None
+) -> Inspection:
+    """Finds the samples, decodes them all, settles what their values mean and draws a validation split.
+
+    For a run that goes on from a model, `seen` are the digests of what that has trained on, and `start` its classes.
+    """
     options = options.with_absolute_paths()
     options.check()
     stored, ledger = _stored_manifest(options), Ledger()
     splits, used = (dict(stored.splits), []) if stored else _find_splits(options, ledger)
     validation = "from the manifest" if stored else "from the set's validation split"
     if place := options.val or options.val_images:
-        layout = find_layout(place, None if options.images else options.masks, labels=options.val_masks)
+        layout = _search(place, options.val_masks, options)
         ledger.leave_out((item for one in splits["val"] for item in one.items), "of the set's own validation split")
         ledger.add(layout.ledger)
         splits["val"], validation = layout.pairs if options.val_masks else layout.one_set(), f"from {place}"
@@ -94,13 +103,12 @@ def inspect_data(options: DataOptions, seen: frozenset[str] = frozenset()) -> In
         source = options.images or ", ".join(options.data or ())
         raise InputError(f"{source}: holds no training split; to train on another, name its folder")
     _require_apart(splits)
+    if not options.skip_unused_labels:
+        _require_no_lost_labels(ledger)
 
     samples = [sample for samples in splits.values() for sample in samples]
-    intensity = Intensity(tuple(options.channels)) if options.channels else stored.intensity if stored else Intensity()
-    classes = stored.classes if stored and not (options.classes or options.ignore) else None
-    found = survey(samples, options.classes, options.ignore, intensity, classes)
-    if sum(share > 0 for share in found.shares) < 2 and found.empty_count == found.pair_count:
-        raise InputError(f"{samples[0].label_path.parent}: no mask has any foreground")
+    found = _survey(samples, options, stored, start)
+    _account_for_contents(ledger, found)
 
     families = find_families(found.fingerprints, found.fingerprints)
     if not splits["val"]:
@@ -112,8 +120,9 @@ def inspect_data(options: DataOptions, seen: frozenset[str] = frozenset()) -> In
     scored = [pair for name, pairs in splits.items() if name != "train" for pair in pairs]
     leaks = [(pair.image, trained_on[families[pair.image]]) for pair in scored if families[pair.image] in trained_on]
 
+    intensity = found.intensity_of(splits["train"])
     roots = [stored.root] if stored else [Path(path) for path in options.data or ()]
-    manifest = Manifest(_common_root(roots, samples), splits, found.classes, found.shares, found.intensity)
+    manifest = Manifest(_common_root(roots, samples), splits, found.classes, found.shares, intensity, found.task)
     return Inspection(manifest, found, validation, used, ledger, leaks)
 
 
@@ -128,8 +137,7 @@ def _stored_manifest(options: DataOptions) -> Manifest | None:
 def _find_splits(options: DataOptions, ledger: Ledger) -> tuple[Splits, list[str]]:
     """The splits of all folders joined, and the lines that say what was paired."""
     folders = list(dict.fromkeys(options.data or [str(options.images)]))
-    which, labels = (None, options.masks) if options.images else (options.masks, None)
-    layouts = [find_layout(folder, which, labels=labels) for folder in folders]
+    layouts = [_search(folder, options.masks if options.images else None, options) for folder in folders]
     splits = {
         "train": list(dict.fromkeys(sample for layout in layouts for sample in layout.train)),
         "val": list(dict.fromkeys(sample for layout in layouts for sample in layout.val)),
@@ -141,6 +149,73 @@ def _find_splits(options: DataOptions, ledger: Ledger) -> tuple[Splits, list[str
             is_unique = names.count(name) == 1
             splits[name if is_unique else os.path.relpath(layout.root / name, os.path.commonpath(folders))] = samples
     return splits, [line for layout in layouts for line in layout.used]
+
+
+def _search(folder: str, labels: str | None, options: DataOptions) -> Layout:
+    return find_layout(
+        folder,
+        None if labels or options.images else options.masks,
+        labels=labels,
+        objects=bool(options.objects),
+        skip_unlabelled=bool(options.skip_unlabelled),
+        stack=options.stack,
+    )
+
+
+def _require_no_lost_labels(ledger: Ledger) -> None:
+    if lines := ledger.lines(only_lost_labels=True):
+        more = f", and more in {len(lines) - 1} other places" if lines[1:] else ""
+        raise InputError(
+            f"{lines[0]}{more}. These look like labels, and would go unused: add their images or correct their names, "
+            "or go on without them with --skip-unused-labels"
+        )
+
+
+def _survey(samples: list[Sample], options: DataOptions, stored: Manifest | None, start: MaskClasses | None) -> Survey:
+    """What a manifest has settled stays so, unless an option says otherwise."""
+    intensity, classes, ignore = stored.intensity if stored else Intensity(), None, options.ignore
+    if options.channels and tuple(options.channels) != intensity.channels:
+        intensity = Intensity(tuple(options.channels))
+    if stored and options.classes:
+        ignore = ignore or [str(spell_value(value)) for value in stored.classes.ignore]
+    elif stored:
+        classes, ignore = _ignoring(stored.classes, ignore or ()), None
+    objects = bool(options.objects or (stored and stored.task != "classes"))
+    found = survey(samples, options.classes, ignore, intensity, classes, objects, start)
+    if sum(share > 0 for share in found.shares) < 2 and found.empty_count == found.pair_count:
+        raise InputError(f"{samples[0].label_path.parent}: no mask has any foreground")
+    return found
+
+
+def _ignoring(classes: MaskClasses, words: Sequence[str]) -> MaskClasses:
+    """A manifest's classes with further values to ignore. A class that has no value left is dropped."""
+    if not words:
+        return classes
+    by_category = {name: value for value, name in enumerate(classes.categories, 1)}
+    added = [parse_value(by_category.get(word, word)) for listed in words for word in listed.split(",")]
+    codes = set(map(code_of, added))
+    values = [[one for one in classes.values_of(label) if code_of(one) not in codes] for label in range(len(classes))]
+    kept = [label for label, own in enumerate(values) if own]
+    return replace(
+        classes,
+        names=tuple(classes.names[label] for label in kept),
+        values=tuple(values[label][0] for label in kept),
+        aliases=tuple(tuple(values[label][1:]) for label in kept),
+        palette=classes.palette and tuple(classes.palette[label] for label in kept),
+        other=kept.index(classes.other) if classes.other in kept else None,
+        ignore=tuple({code_of(value): value for value in (*classes.ignore, *added)}.values()),
+    )
+
+
+def _account_for_contents(ledger: Ledger, found: Survey) -> None:
+    """Enters what only reading the files has shown."""
+    ledger.use(item for sample in found.pixels for item in sample.items)
+    ledger.use(found.read_files)
+    for skipped in found.skipped:
+        ledger.leave_out([Item(skipped.file, skipped.entry)], f"skipped, as it {skipped.reason}")
+    for sample in found.pixels:
+        if not sample.frame and (unread := sample.container.left_out):
+            ledger.leave_out([Item(sample.image, unread)], "part unread")
 
 
 def _require_apart(splits: Splits) -> None:

@@ -9,19 +9,21 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
+from .annotations.formats import FORMATS
 from .annotations.shapes import naming
 from .atomic import open_atomically
 from .intensity import Intensity
 from .labels.classes import MaskClasses, parse_value, spell_value
 from .labels.declaration import OTHER
-from .sample import FORMATS, Sample
+from .sample import Sample
 from .text import read_json
 
 MANIFEST_VERSION = 2
 TASKS = ("classes", "objects", "boxes")
 
-_KEYS = ("format_version", "root", "task", "classes", "ignore", "categories", "splits")
-_TYPE_NAMES = {str: "text", int: "a whole number", float: "a number", list: "a list", dict: "an object"}
+_INTENSITY_KEYS = ("channels", "range", "percentiles", "neighbours", "unit")
+_KEYS = ("format_version", "root", "task", "classes", "ignore", "categories", "splits", *_INTENSITY_KEYS)
+_TYPE_NAMES = {str: "text", bool: "true or false", int: "a whole number", float: "a number", list: "a list", dict: "an object"}
 _REQUIRED = object()
 
 
@@ -92,7 +94,7 @@ class Manifest:
         if not isinstance(content, dict) or not content.keys() >= {"format_version", "classes", "splits"}:
             raise InputError(f"{path}: is no manifest. A COCO file goes after --masks, with --images DIR")
         with naming(str(path)):
-            fields = _Fields(content, "", (*_KEYS, *Intensity().to_dict()))
+            fields = _Fields(content, "", _KEYS)
             if (version := fields.get("format_version", int)) > MANIFEST_VERSION:
                 raise ValueError(f"is of format {version}: upgrade sam-isa-plugins")
             if (task := fields.get("task", str, "classes")) not in TASKS:
@@ -103,8 +105,7 @@ class Manifest:
                 name: [_sample_of(entry, root) for entry in listed.objects(name, _SAMPLE_KEYS)]
                 for name in dict.fromkeys(["train", "val", *listed.content])
             }
-            fields.list_of("channels", int), fields.list_of("range", float)
-            manifest = cls(root, splits, *_classes_of(fields), Intensity.from_dict(content), task)
+            manifest = cls(root, splits, *_classes_of(fields), _intensity_of(fields), task)
             return _follow_root(manifest) if version == 1 and content.get("root") else manifest
 
 
@@ -149,7 +150,7 @@ def _checked(value: Any, kind: type, key: str) -> Any:
     return value
 
 
-_SAMPLE_KEYS = ("image", "mask", "format", "entry", "frame", "group", "parts")
+_SAMPLE_KEYS = ("image", "mask", "format", "entry", "frame", "group", "parts", "siblings")
 
 
 def _entry_of(sample: Sample, root: Path) -> dict[str, Any]:
@@ -164,13 +165,14 @@ def _entry_of(sample: Sample, root: Path) -> dict[str, Any]:
         "frame": sample.frame,
         "group": sample.group or None,
         "parts": [{"class": name, "mask": relative(path)} for name, path in sample.parts] or None,
+        "siblings": list(map(relative, sample.siblings)) or None,
     }
     return {key: value for key, value in entry.items() if value is not None}
 
 
 def _sample_of(entry: _Fields, root: Path) -> Sample:
     if (form := entry.get("format", str, "mask")) not in (forms := ("mask", "masks", *FORMATS)):
-        raise ValueError(f"{entry.prefix}format is {form!r}, which is none of {', '.join(dict.fromkeys(forms))}")
+        raise ValueError(f"{entry.prefix}format is {form!r}, which is none of {', '.join(forms)}")
     parts = entry.objects("parts", ("class", "mask"))
     return Sample(
         root / entry.get("image", str),
@@ -180,6 +182,7 @@ def _sample_of(entry: _Fields, root: Path) -> Sample:
         entry.get("frame", int, None),
         entry.get("group", str, ""),
         tuple((part.get("class", str, ""), root / part.get("mask", str)) for part in parts),
+        tuple(root / path for path in entry.list_of("siblings", str)),
     )
 
 
@@ -204,6 +207,14 @@ def _classes_of(fields: _Fields) -> tuple[MaskClasses, tuple[float, ...]]:
         categories=tuple(fields.list_of("categories", str)),
     )
     return classes, tuple(float(entry.get("share", float, 0)) for entry in entries)
+
+
+def _intensity_of(fields: _Fields) -> Intensity:
+    for key, kind in (("channels", int), ("range", float), ("percentiles", float)):
+        fields.list_of(key, kind)
+    fields.get("neighbours", bool, False)
+    fields.get("unit", str, None)
+    return Intensity.from_dict(fields.content)
 
 
 def _follow_root(manifest: Manifest) -> Manifest:

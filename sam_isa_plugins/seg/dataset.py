@@ -10,11 +10,12 @@ from mmseg.registry import DATASETS
 
 from ..errors import InputError
 from ..io import BINARY, Intensity, Manifest, MaskClasses, Sample, check_shapes, find_layout
+from ..io.discover.values import find_meaning
 from ..io.labels.colours import class_colours
 from ..io.manifest import absolute
 from ..io.parallel import map_on_all_cores
 from ..io.splits import hold_out
-from ..io.survey import examine, settle
+from ..io.survey import examine
 
 
 @DATASETS.register_module()
@@ -70,7 +71,7 @@ class MaskDataset(BaseDataset):
             by_set = [layout.pairs if images else layout.one_set(split) for layout in layouts]
             # The classes come from the other splits too, so that all have the same.
             if self.classes is None and (drawn := [one for layout in layouts for one in layout.pairs if one.is_drawn]):
-                self.classes = settle(list(map_on_all_cores(examine, drawn)), None, None)
+                self.classes = find_meaning(list(map_on_all_cores(examine, drawn)), None, None).classes
         self.pairs: list[list[Sample]] = [hold_out(pairs, **holdout) if holdout else pairs for pairs in by_set]
         meta = dataset_meta(self.classes or BINARY, self.intensity)
         super().__init__(metainfo={**meta, **(metainfo or {})}, data_prefix={}, **kwargs)

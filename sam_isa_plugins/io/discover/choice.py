@@ -24,6 +24,7 @@ class Wishes:
     which: str | None = None
     objects: bool = False
     skip_unlabelled: bool = False
+    stack: str | None = None
     of_predictions: bool = False
 
 

@@ -35,7 +35,9 @@ class Portion:
         split = f" for {self.split}" if self.split else ""
         without = sum(sample.image not in self.choice.labels.matches for sample in self.samples)
         empty = f"; {without} have no file there, and are taken to show no object" if without else ""
-        return f"{len(self.samples)}{split} from {self.choice.images.path} with {self.choice.labels}{empty}"
+        count = len({sample.image for sample in self.samples})
+        slices = f" volumes of {len(self.samples)} slices" if self.samples[0].frame is not None else ""
+        return f"{count}{slices}{split} from {self.choice.images.path} with {self.choice.labels}{empty}"
 
 
 @dataclass(frozen=True)

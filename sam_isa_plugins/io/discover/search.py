@@ -1,7 +1,7 @@
 """Finds the samples in a data set as it was downloaded."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from .choice import Choice, SeveralMasks, Wishes, choose_labels
 from .inventory import Inventory, folders_below
 from .layout import Layout, Portion, require_one_set
 from .names import role_of, split_of_path
+from .planes import planes_of
 from .sources import Files, Images, Likelihood, look_like_masks
 from .split_lists import listed_splits
 
@@ -28,7 +29,9 @@ def find_layout(
     labels: str | Path | None = None,
     objects: bool = False,
     skip_unlabelled: bool = False,
+    stack: str | None = None,
     of_predictions: bool = False,
+    only: Collection[Path] | None = None,
 ) -> Layout:
     """Pairs the images below `root` with their labels. Whoever points at a test folder gets it as `train`.
 
@@ -39,16 +42,18 @@ def find_layout(
             Spare labels are ordinary there, since one folder may serve several splits.
         objects: the labels are separate objects, so that numbered mask files belong together.
         skip_unlabelled: leaves out the images that have no label file, which are otherwise an error or, in YOLO, empty.
+        stack: "depth" or "channels", for TIFFs that don't name their third axis.
         of_predictions: `root` holds predictions to score. They may look like masks, and each must have labels.
+        only: with `labels`, the files below `root` that count.
     """
-    wishes = Wishes(masks, objects, skip_unlabelled, of_predictions)
+    wishes = Wishes(masks, objects, skip_unlabelled, stack, of_predictions)
     if labels is None:
         return _search_below(Path(root), wishes)
     place = Path(labels)
     if place.name.startswith("*"):
         place, wishes = place.parent, replace(wishes, which=place.name[1:] or None)
     try:
-        return _match_folders(Path(root), place, wishes)
+        return _match_folders(Path(root), place, wishes, only)
     except SeveralMasks as question:
         if not of_predictions:  # The answers go into the same option as the folder.
             question.picks = [str(place / (pick if (place / pick).exists() else f"*{pick}")) for pick in question.picks]
@@ -56,12 +61,15 @@ def find_layout(
         raise
 
 
-def _match_folders(images: Path, masks: Path, wishes: Wishes) -> Layout:
+def _match_folders(images: Path, masks: Path, wishes: Wishes, only: Collection[Path] | None) -> Layout:
     of_predictions = wishes.of_predictions
     if images.is_dir() and masks.is_dir() and images.samefile(masks) and not of_predictions:
         return _search_below(images, wishes)
     # The names stand for the two folders, whose own say nothing of a split.
     folders = folders_below(images, ("images",))
+    if only is not None:
+        kept = set(only)
+        folders = [replace(folder, files=[file for file in folder.files if file in kept]) for folder in folders]
     if not of_predictions and masks.resolve().is_relative_to(images.resolve()):
         folders = [folder for folder in folders if not folder.path.resolve().is_relative_to(masks.resolve())]
     inventory = Inventory(is_whole_set=False)
@@ -167,16 +175,17 @@ def _divide(choices: Sequence[Choice], listed: Mapping[Path, str | None], wishes
         samples = list(map(choice.sample_of, choice.labels.matches))
         if choice is choices[0] and source.format in FORMATS and FORMATS[source.format].absent_is_empty:
             samples += [Sample(image, source.path, source.format) for image in missing]
-        by_split = defaultdict(list)
+        by_split: dict[str | None, list[Sample]] = defaultdict(list)
         for sample in sorted(samples, key=lambda sample: sample.image):
             if listed.get(sample.image, "") is not None:
-                by_split[listed.get(sample.image) or images.split or choice.labels.source.split].append(sample)
+                split = listed.get(sample.image) or images.split or choice.labels.source.split
+                by_split[split] += planes_of(sample, wishes.stack)
         yield from (Portion(choice, split, own) for split, own in by_split.items())
 
 
 def _with_parts(sample: Sample) -> Sample:
     """Where some images have several mask files, one that has a single file is read in the same way."""
-    if sample.is_drawn:
+    if sample.is_drawn or sample.frame is not None:
         return sample
     return replace(sample, mask=sample.label_path.parent, format="masks", parts=(("", sample.label_path),))
 
