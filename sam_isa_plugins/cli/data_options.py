@@ -16,7 +16,8 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--masks",
         metavar="WHICH",
-        help="with --images, a folder or a COCO file; with DIR, the folder's name or the stems' ending to pick, or several classes' as cat,dog",
+        help="with --images, a folder or a COCO file; with DIR, the folder's name or the stems' ending to pick, "
+        "or one for each class, as in cat,dog",
     )
     group.add_argument("--val", metavar="DIR", help="validation pairs (default: the set's own, or 15 %% held out)")
     group.add_argument("--val-images", metavar="DIR", help="with --val-masks, in place of --val")

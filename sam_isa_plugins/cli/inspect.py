@@ -1,6 +1,7 @@
 """Show what finetune would make of a data set, and write manifest.json and a contact sheet."""
 
 import argparse
+from itertools import count
 from pathlib import Path
 
 from ..errors import InputError
@@ -23,8 +24,10 @@ def run(args: argparse.Namespace) -> int:
     found = inspect_data(data_options(args))
     print(describe_data(found))
     out.mkdir(parents=True, exist_ok=True)
-    if manifest.exists():  # It may have been edited.
-        print(f"The earlier manifest is now {manifest.replace(out / 'manifest.previous.json')}")
+    if manifest.exists() and manifest.read_bytes() != found.manifest.to_bytes():  # It may have been edited.
+        names = (f"manifest.previous{f'-{number}' if number > 1 else ''}.json" for number in count(1))
+        free = next(out / name for name in names if not (out / name).exists())
+        print(f"The earlier manifest is now {manifest.replace(free)}")
     found.manifest.save(manifest)
     write_sheet(sheet, found)
     print(f"Contact sheet: {sheet}\nManifest: {manifest}")

@@ -211,8 +211,9 @@ def _account_for_contents(ledger: Ledger, found: Survey) -> None:
     """Enters what only reading the files has shown."""
     ledger.use(item for sample in found.pixels for item in sample.items)
     ledger.use(found.read_files)
+    ledger.used_shapes += found.shape_count
     for skipped in found.skipped:
-        ledger.leave_out([Item(skipped.file, skipped.entry)], f"skipped, as it {skipped.reason}")
+        ledger.leave_out([Item(skipped.file, skipped.entry)], f"skipped: {skipped.reason}")
     for sample in found.pixels:
         if not sample.frame and (unread := sample.container.left_out):
             ledger.leave_out([Item(sample.image, unread)], "part unread")

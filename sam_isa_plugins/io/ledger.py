@@ -1,6 +1,6 @@
 """The account of what a user gave: each file or entry is either used, or named with the reason why it isn't."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -20,7 +20,7 @@ class Reason(NamedTuple):
     is_lost_label: bool = False
 
 
-UNRECOGNISED = Reason("neither an image nor labels in a known format")
+UNRECOGNISED = Reason("not read as an image or as labels")
 
 
 class Ledger:
@@ -28,6 +28,7 @@ class Ledger:
 
     def __init__(self) -> None:
         self._reasons: dict[Item, Reason | None] = {}
+        self.used_shapes = 0  # Shapes are many, so only those that are left out are entered one by one.
 
     def give(self, items: Iterable[Path | Item]) -> None:
         for item in map(_as_item, items):
@@ -67,12 +68,14 @@ class Ledger:
 
     def summary(self) -> str:
         """For example "12 files: 10 used, 2 left out"."""
-        parts = []
-        for unit, are_entries in (("files", False), ("entries in them", True)):
-            if reasons := [reason for item, reason in self._reasons.items() if bool(item.entry) == are_entries]:
-                used = reasons.count(None)
-                parts.append(f"{len(reasons)} {unit}: {used} used, {len(reasons) - used} left out")
-        return "; ".join(parts)
+        counts = Counter((bool(item.entry), reason is None) for item, reason in self._reasons.items())
+        counts[True, True] += self.used_shapes
+        return "; ".join(
+            f"{used + left_out} {unit}: {used} used, {left_out} left out"
+            for unit, are_entries in (("files", False), ("entries in them", True))
+            for used, left_out in [(counts[are_entries, True], counts[are_entries, False])]
+            if used + left_out
+        )
 
 
 def some_of(names: Sequence[str]) -> str:

@@ -23,7 +23,14 @@ TASKS = ("classes", "objects", "boxes")
 
 _INTENSITY_KEYS = ("channels", "range", "percentiles", "neighbours", "unit")
 _KEYS = ("format_version", "root", "task", "classes", "ignore", "categories", "splits", *_INTENSITY_KEYS)
-_TYPE_NAMES = {str: "text", bool: "true or false", int: "a whole number", float: "a number", list: "a list", dict: "an object"}
+_TYPE_NAMES = {
+    str: "text",
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number",
+    list: "a list",
+    dict: "an object",
+}
 _REQUIRED = object()
 
 

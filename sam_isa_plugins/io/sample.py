@@ -142,7 +142,9 @@ def shape_problem(sample: Sample, drawing: Drawing | None = None) -> str | None:
     mask_shape = (drawing or sample.drawing()).size[::-1] if sample.is_drawn else sample.container.label_shape(path)
     if _same_shape(shape, mask_shape):
         return None
-    problem = f"{path}: its shape, {mask_shape[1]}×{mask_shape[0]}, is not that of {sample.image}, {shape[1]}×{shape[0]}"
+    problem = (
+        f"{path}: its shape, {mask_shape[1]}×{mask_shape[0]}, is not that of {sample.image}, {shape[1]}×{shape[0]}"
+    )
     if sample.container.kind != "picture" or not _same_shape(shape[::-1], mask_shape):
         return problem
     if read_header(sample.image).turned != (not sample.is_drawn and read_header(path).turned):

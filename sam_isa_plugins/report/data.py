@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from prettytable import PrettyTable
 
-from ..io import IGNORE, Inspection, MaskClasses
+from ..io import IGNORE, Inspection, MaskClasses, Sample
 from ..io.labels.classes import spell_value
 from ..io.labels.codes import Value, code_of
 from ..io.labels.declaration import OTHER
@@ -14,26 +14,47 @@ _MOST_VALUES = 12
 
 
 def data_facts(found: Inspection) -> dict[str, str]:
-    manifest, intensity = found.manifest, found.manifest.intensity
+    manifest, survey = found.manifest, found.survey
     facts = {
-        "Training": f"{len(manifest.splits['train'])} pairs from {manifest.root}",
-        "Validation": f"{len(manifest.splits['val'])} pairs {found.validation}",
-        **{f"Test set {name}": f"{len(pairs)} pairs, scored once at the end" for name, pairs in manifest.tests.items()},
+        "Training": f"{_count(manifest.splits['train'])} from {manifest.root}",
+        "Validation": f"{_count(manifest.splits['val'])} {found.validation}",
+        **{f"Test set {name}": f"{_count(one)}, scored once at the end" for name, one in manifest.tests.items()},
     }
-    if manifest.classes.has_background:
-        facts["Foreground"] = f"{1 - manifest.shares[0]:.1%} of the pixels; {found.survey.empty_count} masks have none"
-    if intensity.channels:
-        facts["Channels"] = ", ".join(map(str, intensity.channels))
-    if intensity.span:
-        facts["Intensity"] = f"{intensity.span[0]:g} is black and {intensity.span[1]:g} white"
+    if manifest.task != "classes":
+        counts = [count.total() for count in survey.object_counts.values()]
+        facts[manifest.task.capitalize()] = (
+            f"{sum(counts)} in all, up to {max(counts)} in an image; {counts.count(0)} images have none"
+        )
+    elif manifest.classes.has_background:
+        facts["Foreground"] = f"{1 - manifest.shares[0]:.1%} of the pixels; {survey.empty_count} masks have none"
+    if intensity := manifest.intensity.describe():
+        facts["Intensity"] = intensity
     return facts
 
 
 def describe_data(found: Inspection) -> str:
     leaks = [f"{image} repeats the training image {original}" for image, original in found.leaks]
-    sections = {"Pairs used": found.used, "Left out": found.left_out, "Copies, which will flatter the scores": leaks}
-    lines = [line for title, entries in sections.items() if entries for line in (f"{title}:", *_indented(entries))]
-    lines += [f"{name}: {fact}" for name, fact in data_facts(found).items()]
+    # Nothing that is left out may go unnamed, so that list is never cut short.
+    sections = {
+        "Pairs used": _first_lines(found.used),
+        "Left out": found.left_out,
+        "Copies, which will flatter the scores": _first_lines(leaks),
+    }
+    lines = ["\n  ".join([f"{title}:", *entries]) for title, entries in sections.items() if entries]
+    lines += [f"{name}: {fact}" for name, fact in {"Given": found.ledger.summary(), **data_facts(found)}.items()]
+    lines.append(_class_table(found))
+    if any(name.startswith("class_") for name in found.manifest.classes.names):
+        lines.append("--classes NAME... names them in this order, and --ignore VALUE marks unlabelled pixels.")
+    return "\n".join([*lines, *found.survey.remarks])
+
+
+def _count(samples: Sequence[Sample]) -> str:
+    if volumes := {sample.image for sample in samples if sample.frame is not None}:
+        return f"{len(samples)} slices of {len(volumes)} volumes"
+    return f"{len(samples)} pairs"
+
+
+def _class_table(found: Inspection) -> str:
     classes, totals = found.manifest.classes, found.survey.totals
     rows = [
         [name, _values(classes, classes.values_of(label), label == classes.other), _percent(share)]
@@ -43,10 +64,16 @@ def describe_data(found: Inspection) -> str:
         rows.append(
             ["(ignored)", _values(classes, classes.ignore), f"{_percent(totals[IGNORE] / totals.total())} of all"]
         )
-    lines.append(_table(["class", "value", "share"], rows))
-    if any(name.startswith("class_") for name in classes.names):
-        lines.append("--classes NAME... names them in this order, and --ignore VALUE marks unlabelled pixels.")
-    return "\n".join(lines)
+    table = PrettyTable(["class", "value", "share"], align="l")
+    table.add_rows(rows)
+    table.align["share"] = "r"
+    if found.manifest.task != "classes":
+        counts = found.survey.object_counts.values()
+        objects = [
+            sum(count[label] for count in counts) if 0 < label < len(classes) else "" for label in range(len(rows))
+        ]
+        table.add_column(found.manifest.task, objects, align="r")
+    return str(table)
 
 
 def _values(classes: MaskClasses, values: Sequence[Value], other: bool = False) -> str:
@@ -60,13 +87,6 @@ def _percent(share: float) -> str:
     return f"{share:.1%}" if share >= 0.001 or not share else "<0.1%"
 
 
-def _indented(entries: Sequence[str]) -> list[str]:
+def _first_lines(entries: Sequence[str]) -> list[str]:
     more = [f"and {len(entries) - _MOST_LINES} more"] if len(entries) > _MOST_LINES else []
-    return [f"  {entry}" for entry in (*entries[:_MOST_LINES], *more)]
-
-
-def _table(heads: list[str], rows: list[list[str]]) -> str:
-    table = PrettyTable(heads, align="l")
-    table.align[heads[-1]] = "r"
-    table.add_rows(rows)
-    return str(table)
+    return [*entries[:_MOST_LINES], *more]

@@ -36,7 +36,9 @@ def account_for(inventory: Inventory, choices: Sequence[Choice], samples: Sequen
     matched = {file for labels in in_use for file in labels.files}
     for source, ending in _kinds(in_use):
         if source.entries is None:
-            spare = _labels_among((file for file in _of_ending(source, ending) if file not in matched), source, inventory)
+            spare = _labels_among(
+                (file for file in _of_ending(source, ending) if file not in matched), source, inventory
+            )
             ledger.leave_out(spare, WITHOUT_IMAGE[0], inventory.is_whole_set or source.path in taken_as_empty)
         else:
             entries = (Item(source.path, entry.as_posix()) for entry in source.entries)
@@ -70,4 +72,6 @@ def _of_ending(source: Source, ending: str) -> list[Path]:
 
 def _labels_among(files: Iterable[Path], source: Source, inventory: Inventory) -> list[Path]:
     """A folder of annotation files may hold other files with their suffix, such as classes.txt."""
-    return inventory.files_of(one for one in files if source.format == "mask" or inventory.recognises(source.format, one))
+    return inventory.files_of(
+        one for one in files if source.format == "mask" or inventory.recognises(source.format, one)
+    )

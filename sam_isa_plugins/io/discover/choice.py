@@ -193,7 +193,9 @@ def _is_by_product(candidate: Candidate) -> bool:
 
 
 def _question(images: Images, rivals: list[Candidate]) -> SeveralMasks:
-    picks = [_name(rival, rivals) if number < _MOST_PICKS else rival.written_ending for number, rival in enumerate(rivals)]
+    picks = [
+        _name(rival, rivals) if number < _MOST_PICKS else rival.written_ending for number, rival in enumerate(rivals)
+    ]
     if any(rival.source.format != "mask" for rival in rivals):
         return SeveralMasks(images.path, picks)
     names = [(rival.word or rival.written_ending) if rival.is_numbered else _name(rival, rivals) for rival in rivals]

@@ -85,7 +85,9 @@ class Inventory:
         """The pictures and volumes of each folder. A folder that is one DICOM series counts as a file of its parent."""
         found = {folder.path: replace(folder, files=[]) for folder in folders}
         for folder in folders:
-            self.unusable["in a format that can't be read; save them as PNG, JPEG or TIFF"] += unread_among(folder.files)
+            self.unusable["in a format that can't be read; save them as PNG, JPEG or TIFF"] += unread_among(
+                folder.files
+            )
             self.unusable["of video, which only predict reads"] += of_kind(folder.files, VIDEO_SUFFIXES)
             inputs = gather_inputs([file for file in folder.files if suffix_of(file) not in VIDEO_SUFFIXES])
             self.made_of |= {one.path: one.files for one in inputs if one.files != (one.path,)}

@@ -21,7 +21,9 @@ def planes_of(sample: Sample, axis: str | None) -> list[Sample]:
     if len(sample.parts) == 1:
         sample = replace(sample, mask=sample.parts[0][1], format="mask", parts=())
     if sample.is_drawn:
-        raise InputError(f"{sample.mask}: can't label the slices of {sample.image}; a volume needs one volume of labels")
+        raise InputError(
+            f"{sample.mask}: can't label the slices of {sample.image}; a volume needs one volume of labels"
+        )
     return [replace(sample, frame=frame, group=str(sample.image)) for frame in range(count)]
 
 

@@ -74,7 +74,9 @@ class Source(Files):
         else:
             ways = match_by_ending(images.files, self.files)
         # An annotation file has exactly its image's stem.
-        kept = {ending: matches for ending, matches in ways.items() if matches and (self.format == "mask" or not ending)}
+        kept = {
+            ending: matches for ending, matches in ways.items() if matches and (self.format == "mask" or not ending)
+        }
         if not kept and self._lies_in_case_of(images):
             return [self._as_parts_of(images.files[0])]
         return [Candidate(self, ending, matches) for ending, matches in kept.items()]
