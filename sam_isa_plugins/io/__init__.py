@@ -3,7 +3,7 @@
 from .containers.pictures.decode import MAX_PIXELS, read_header
 from .containers.pictures.images import read_image, to_rgb
 from .discover.layout import Layout
-from .discover.search import find_layout
+from .discover.search import find_layout, pair_folders
 from .folders import list_images
 from .inspection import DataOptions, Inspection, inspect_data
 from .intensity import Intensity
@@ -32,6 +32,7 @@ __all__ = [
     "find_layout",
     "inspect_data",
     "list_images",
+    "pair_folders",
     "read_header",
     "read_image",
     "read_labels",

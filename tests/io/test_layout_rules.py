@@ -99,7 +99,7 @@ def test_where_several_could_be_the_masks_each_offered_option_works(name, tmp_pa
     unpack(tmp_path, LAYOUTS[name][0])
     with pytest.raises(InputError, match="could be its masks") as question:
         find_layout(tmp_path)
-    offered = re.findall(r"--masks (\S+)", str(question.value))
+    offered = re.findall(r"--masks (\S+)", str(question.value).partition("pick one")[2])
     assert len({find_layout(tmp_path, which).train[-1].mask for which in offered}) == len(offered) == 2
     with pytest.raises(InputError, match="called absent"):
         find_layout(tmp_path, "absent")

@@ -144,7 +144,7 @@ def test_pairing_by_stem(tmp_path):
     [
         ("i/a.jpg", "m: no such folder"),
         ("i/notes.txt m/a.png", "i: holds no images"),
-        ("i/a.jpg i/b.jpg m/a.png", r"no mask in .*m for b\.jpg$"),
+        ("i/a.jpg i/b.jpg m/a.png", r"no mask in .*m for b\.jpg; --skip-unlabelled"),
         ("i/a.jpg m/a.png m/a.jpg", r"a\.jpg: has 2 masks .*: a\.jpg, a\.png"),
         ("i/a.jpg m/a.png m/a_mask.png", r"a\.png, a_mask\.png"),
         ("i/a.jpg m/a.png m/A_mask.png", r"has 2 masks"),

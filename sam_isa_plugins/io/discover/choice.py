@@ -51,11 +51,11 @@ class SeveralMasks(InputError):
     may_be_objects: bool = False
 
     def __str__(self) -> str:
-        answers = ["if each file is an object, add --objects"] if self.may_be_objects else []
+        answers = ["add --objects if each file is an object"] if self.may_be_objects else []
         if self.as_classes:
-            answers.append(f"if they are classes, give --masks {shlex.quote(self.as_classes)}")
+            answers.append(f"give --masks {shlex.quote(self.as_classes)} if they are classes")
         options = " or ".join(f"--masks {shlex.quote(pick)}" for pick in self.picks[:_MOST_PICKS])
-        answers.append(f"{'else ' if answers else ''}pick one with {options}")
+        answers.append(f"{'or else ' if answers else ''}pick one with {options}")
         return f"{self.images}: {len(self.picks)} sets of files could be its masks; {'; '.join(answers)}"
 
 
@@ -149,13 +149,13 @@ def _pick(images: Images, rivals: list[Candidate], wishes: Wishes) -> Candidate 
     if which is not None:
         rivals = [rival for rival in rivals if rival.answers_to(which)]
     rivals = _in_folders_joined(rivals)
-    if len(rivals) > 1 and not wishes.objects and any(_is_called_masks(rival) for rival in rivals):
-        # Annotation files beside masks are what those were drawn from, or boxes, as in COD10K.
-        rivals = [rival for rival in rivals if rival.source.format == "mask" and not _is_by_product(rival)]
     if rivals and _are_numbered_parts(rivals, wishes):
         return join({rival: "" if role_of(rival.word) == "masks" else rival.word for rival in rivals})
     if len(rivals) > 1:
         rivals = [c for c in rivals if c.source.format != "mask" or look_like_masks(c.files) is not False] or rivals
+    if not wishes.objects and any(_is_called_masks(rival) for rival in rivals):
+        # Annotation files beside masks are what those were drawn from, or boxes, as in COD10K.
+        rivals = [rival for rival in rivals if rival.source.format == "mask" and not _is_by_product(rival)]
     if len(rivals) > 1:
         raise _question(images, rivals)
     return rivals[0] if rivals else None

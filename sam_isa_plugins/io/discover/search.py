@@ -76,9 +76,9 @@ def _match_folders(images: Path, masks: Path, wishes: Wishes, only: Collection[P
     inventory.add(folders, "images")
     inventory.add([Files(masks.parent, (), [masks])] if masks.is_file() else folders_below(masks, ("masks",)), "masks")
     if masks.is_file():
-        inventory.sources = [replace(one, parts=("masks",)) for one in inventory.sources if one.entries is not None]
+        inventory.sources = [replace(one, parts=("masks",)) for one in inventory.sources]
         if not inventory.sources:
-            raise _refusal(inventory, f"{masks}: is neither a folder nor an annotation file of many images, as COCO's")
+            raise _refusal(inventory, f"{masks}: is neither a folder nor a file of labels, such as COCO's")
     if not inventory.images:
         raise InputError(f"{images}: holds no images{_unread(inventory)}")
     layout = _pair(images, inventory, wishes)
@@ -202,3 +202,16 @@ def _unread(inventory: Inventory) -> str:
     unknown = [file for file in of_kind(inventory.files, {".json", ".xml", ".csv", ".txt"}) if file not in read]
     titles = ", ".join(form.title for form in FORMATS.values())
     return "".join(unusable) + (f". {name_some(unknown)}: in none of the formats {titles}" if unknown else "")
+
+
+# These three go when their last callers have moved to `find_layout`.
+def layout_of_maps(maps: Path, masks: Path, which: str | None) -> Layout:
+    return find_layout(maps, which, labels=masks, of_predictions=True)
+
+
+def layout_of_folders(images: Path, masks: Path) -> Layout:
+    return find_layout(images, labels=masks)
+
+
+def pair_folders(images: Path, masks: Path) -> list[Sample]:
+    return find_layout(images, labels=masks).pairs

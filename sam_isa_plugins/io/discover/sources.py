@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
@@ -13,11 +13,13 @@ import numpy as np
 
 from ...errors import InputError
 from ..annotations.formats import FORMATS
+from ..containers.maps.geojson import SHARED
 from ..containers.pictures.decode import Raster, decode
 from ..folders import name_some, stem_without_suffix
 from ..sample import Sample
 from .known_sets import known_as
 from .names import folded, gist, role_of, split_of_path, stem_of, without_number
+from .places import match_by_place
 from .stems import Matches, match_by_ending, match_entries
 
 
@@ -73,10 +75,12 @@ class Source(Files):
             return [self._as_parts_of(owner)]
         else:
             ways = match_by_ending(images.files, self.files)
-        # An annotation file has exactly its image's stem.
-        kept = {
-            ending: matches for ending, matches in ways.items() if matches and (self.format == "mask" or not ending)
-        }
+        # Annotation tools give a file exactly its image's stem.
+        may_differ = self.format in ("mask", "geojson")
+        kept = {ending: matches for ending, matches in ways.items() if matches and (may_differ or not ending)}
+        may_be_placed = not kept and may_differ and self.files and self.is_called_labels
+        if may_be_placed and (matches := match_by_place(images.files, self.files)):
+            return [Candidate(self, "", matches, by_place=True)]
         if not kept and self._lies_in_case_of(images):
             return [self._as_parts_of(images.files[0])]
         return [Candidate(self, ending, matches) for ending, matches in kept.items()]
@@ -165,7 +169,12 @@ class Candidate:
             raise InputError(f"{image}: has {len(found)} masks in {source.path}: {name_some(found)}")
         if source.entries is not None:
             return Sample(image, source.path, source.format, found[0].as_posix(), siblings=siblings)
-        return Sample(image, found[0], source.format, siblings=siblings)
+        is_shared = self.by_place and source.format == "geojson" and self._images_served[found[0]] > 1
+        return Sample(image, found[0], source.format, SHARED if is_shared else "", siblings=siblings)
+
+    @cached_property
+    def _images_served(self) -> Counter[Path]:
+        return Counter(self.files)
 
 
 def join(names: Mapping[Candidate, str | None]) -> Candidate:
