@@ -9,7 +9,7 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "sam_isa_plugins"
 ORDER = (
     "allocator,errors,patching,precisions ops measures io checkpoints compat models engine report inference "
-    "seg,cls,det finetune cli"
+    "seg,cls,det finetune study cli"
 )
 LAYERS = [set(names.split(",")) for names in ORDER.split()]
 TOOLBOXES = {"mmseg", "mmdet", "mmpretrain"}
@@ -20,6 +20,7 @@ FORBIDDEN = {
     "engine": TOOLBOXES,
     "seg": TOOLBOXES - {"mmseg"},
     "finetune": TOOLBOXES - {"mmseg"},
+    "study": TOOLBOXES,
     "cls": TOOLBOXES - {"mmpretrain"},
     "det": TOOLBOXES - {"mmdet"},
 }

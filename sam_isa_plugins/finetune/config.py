@@ -23,6 +23,7 @@ def make_config(plan: Plan, manifest_file: Path) -> Config:
     _set_pipelines(cfg, plan)
     _set_datasets(cfg, plan, manifest_file)
     cfg.val_evaluator = cfg.test_evaluator = [plan.task.metric(description)]
+    cfg.train_cfg.val_interval = 1
     cfg.train_dataloader.batch_size = schedule.batch_size
     cfg.train_cfg.max_epochs = schedule.rounds
     cfg.randomness.seed = plan.settings.seed

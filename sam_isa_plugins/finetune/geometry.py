@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..io import Manifest, Sample, read_header
+from ..io import Manifest, Sample
 from ..io.parallel import map_on_all_cores
 from ..measures import score_labels
 from ..measures.foreground import resize_labels
@@ -31,11 +31,11 @@ class Shapes:
     @classmethod
     def of(cls, manifest: Manifest) -> "Shapes":
         def measure(pair: Sample) -> tuple[float, float, np.ndarray]:
-            header, labels = read_header(pair.image), pair.labels(manifest.classes)
-            return math.sqrt(header.width * header.height), header.width / header.height, labels
+            height, width = pair.shape
+            return math.sqrt(width * height), width / height, pair.labels(manifest.classes)
 
         pairs = manifest.splits["train"]
-        count = min(len(pairs), max(round(_SAMPLED_MASKS * min(1, 4e6 / _pixels(pairs[0]))), 4))
+        count = min(len(pairs), max(round(_SAMPLED_MASKS * min(1, 4e6 / math.prod(pairs[0].shape))), 4))
         sides, aspects, masks = zip(
             *map_on_all_cores(measure, (pairs[i * len(pairs) // count] for i in range(count))), strict=True
         )
@@ -45,6 +45,10 @@ class Shapes:
             list(masks),
             range(manifest.classes.has_background, len(manifest.classes)),
         )
+
+    @property
+    def typical_side(self) -> float:
+        return float(np.median(self.sides))
 
     def kept(self, scales: np.ndarray) -> float:
         """The masks' IoU with themselves after each is shrunk by its scale and enlarged again."""
@@ -84,7 +88,7 @@ class Shapes:
 def choose_scale(shapes: Shapes, side: int) -> tuple[float | None, str]:
     """None for whole images of about `side`² pixels; and the reason."""
     kept = shapes.kept(side / shapes.sides)
-    whole = side / float(np.median(shapes.sides))
+    whole = side / shapes.typical_side
     reason = f"shrinking them whole keeps {kept:.0%} of the labels"
     if kept < LEAST_KEPT:
         return next((s for s in SCALES if s > whole and shapes.kept(np.array(s)) >= LEAST_KEPT), 1.0), reason
@@ -92,8 +96,3 @@ def choose_scale(shapes: Shapes, side: int) -> tuple[float | None, str]:
     if wide / narrow > _MOST_SQUASHING:
         return float(f"{whole:.2g}"), "their shapes differ too much to be stretched to one"
     return None, reason
-
-
-def _pixels(pair: Sample) -> int:
-    header = read_header(pair.image)
-    return header.width * header.height

@@ -15,7 +15,7 @@ from ..io import Manifest
 from .geometry import Shapes
 from .recipes import Recipe, recipe_for
 from .schedule import Schedule
-from .settings import WHOLE, Settings
+from .settings import ATTENTION_RULES, WHOLE, Settings
 from .start import with_parts_of
 from .tasks import TRAINING_TASKS, TrainingTask
 
@@ -55,7 +55,7 @@ class Plan:
 
 def plan_run(asked: Settings, manifest: Manifest, machine: Machine, start: Description | None = None) -> Plan:
     kind, shapes = _kind_of(machine), Shapes.of(manifest)
-    task = TRAINING_TASKS["classes"](manifest, shapes, asked)
+    task = TRAINING_TASKS[manifest.task](manifest, shapes, asked)
     named = asked.model or ("vit-b" if asked.base else None)  # Weights that are named without a model are SAM's.
     recipe = recipe_for(named or DEFAULT_MODELS[kind][0])
     if asked.scale is None:
@@ -67,16 +67,24 @@ def plan_run(asked: Settings, manifest: Manifest, machine: Machine, start: Descr
     if not (base := asked.base or recipe.default_base()):
         raise InputError(f"timm names no weights for {recipe.preset.arch}: give them with --base")
 
-    budget = task.budget(recipe.budgets[kind][tiled])
+    budget = task.budget(recipe.budgets[kind][tiled], scale)
+    if not asked.size and recipe.follows_the_data and not tiled:
+        budget = budget.for_images_of(shapes.typical_side)
     side = asked.size or budget.side
     size = shapes.input_size(side, recipe.patch, is_square=tiled or not recipe.follows_the_data)
     parts = recipe.parts(base) | {"decode_head": task.head(recipe, base, tiled)}
+    if asked.attention:
+        if not recipe.has_attention:
+            raise InputError(f"--attention {asked.attention}: --model {model} has no attention")
+        parts["backbone"]["attention"] = ATTENTION_RULES[asked.attention]
     if start:
         parts = with_parts_of(start, parts)
     if tiled:
         parts |= {"type": "TiledEncoderDecoder", "test_cfg": {"mode": "slide", "crop_size": size}}
     flips = (HORIZONTAL,) if shapes.may_be_mirrored else ()
-    description = Description(manifest.classes, manifest.intensity, size, scale, flips, preset=model, parts=parts)
+    description = Description(
+        manifest.classes, manifest.intensity, size, scale, flips, manifest.task, preset=model, parts=parts
+    )
     description = replace(description, decoding=task.decoding(description))
 
     # GPUs share the usual batch, so that the run is the same on any number of them, until there are too many.

@@ -12,9 +12,11 @@ MAX_SIZE = 4096
 MAX_SCALE = 8
 MAX_RATE_FACTOR = 100
 MAX_GPUS = 64
+MAX_WORKERS = 256
 MAX_EPOCHS = 100_000
 WHOLE = "whole"
-_PLANNED = ("task", "model", "size", "scale", "epochs", "batch_size", "lr", "gpus", "seed")
+ATTENTION_RULES = {"softmax": "softmax", "inhibited": "inhibited", "signed": {"rule": "inhibited", "rectify": False}}
+_PLANNED = ("task", "model", "attention", "size", "scale", "epochs", "batch_size", "lr", "gpus", "folds", "seed")
 
 
 @dataclass(frozen=True)
@@ -26,12 +28,15 @@ class Settings:
     model: str | None = None
     base: str | None = None
     start: str | None = None  # a trained model to go on from
+    attention: str | None = None
     size: int | None = None
     scale: float | str | None = None
     epochs: float | None = None
     batch_size: int | None = None  # of all GPUs together
     lr: float | None = None  # a factor
     gpus: int | None = None
+    workers: int | None = None  # that load data, for each GPU
+    folds: int | None = None
     seed: int | None = None
     rounds: int | None = None  # These two are no options. They record how a run's epochs were divided.
     repeats: int | None = None
@@ -52,6 +57,14 @@ class Settings:
             raise InputError(
                 f"--batch-size {self.batch_size} is for all GPUs together: choose a multiple of {self.gpus}"
             )
+        if self.workers is not None and not 0 <= self.workers <= MAX_WORKERS:
+            raise InputError(f"--workers {self.workers}: choose from 0 to {MAX_WORKERS}")
+        if self.folds is not None and self.folds < 2:
+            raise InputError(f"--folds {self.folds}: at least 2 are needed")
+        if self.folds and (self.data.val or self.data.val_images):
+            raise InputError("--folds holds out each image in turn: give the validation images as data, without --val")
+        if self.attention not in (None, *ATTENTION_RULES):
+            raise InputError(f"--attention {self.attention}: choose one of {', '.join(ATTENTION_RULES)}")
         if self.lr is not None and not 0 < self.lr <= MAX_RATE_FACTOR:
             raise InputError(f"--lr {self.lr:g}: choose a factor for the rates, above 0 and up to {MAX_RATE_FACTOR}")
         if self.seed is not None and not 0 <= self.seed < 2**31:

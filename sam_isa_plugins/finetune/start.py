@@ -5,6 +5,7 @@ import statistics
 from dataclasses import replace
 from typing import Any
 
+from mmengine.registry import MODELS
 from torch import nn
 
 from ..checkpoints.description import Description
@@ -13,11 +14,13 @@ from ..checkpoints.trained_model import TrainedModel
 from ..engine.config.loading import nested_dicts
 from ..errors import InputError
 from ..io import MaskClasses
+from ..io.labels.matching import match_classes
+from ..models.encoders.frozen_base import RANDOM
 from ..models.presets import name_of_preset
 from ..seg.heads import head_type
 from ..seg.trained import read_trained_model
 from .recipes import RECIPES
-from .settings import Settings
+from .settings import ATTENTION_RULES, Settings
 
 # These settings of a head follow the new data. Its other settings shape its tensors, so they stay.
 _OF_THE_DATA = ("num_classes", "shares", "loss_decode", "base")
@@ -39,6 +42,8 @@ def settings_after(start: Description, asked: Settings, classes: MaskClasses) ->
     model = start.preset or name_of_preset(start.parts["backbone"])
     if asked.model not in (None, model):
         raise InputError(f"--from {asked.start} is {model}, not {asked.model}: leave --model out")
+    if asked.attention and ATTENTION_RULES[asked.attention] != start.parts["backbone"].get("attention", "softmax"):
+        raise InputError(f"--from {asked.start} was trained with another attention rule: leave --attention out")
     return replace(
         asked,
         model=model,
@@ -52,7 +57,8 @@ def with_parts_of(start: Description, planned: dict[str, Any]) -> dict[str, Any]
     """The planned model config, with the encoder of `start` and, for the same task, its head."""
     stored, head = copy.deepcopy(start.parts), planned["decode_head"]
     stored["backbone"].pop("trunk_dtype", None)
-    backbone = stored["backbone"] | {"base": planned["backbone"]["base"]}
+    stores_its_base = getattr(MODELS.get(stored["backbone"]["type"]), "stores_its_base", False)
+    backbone = stored["backbone"] | {"base": RANDOM if stores_its_base else planned["backbone"]["base"]}
     stored_type, planned_type = head_type(stored["decode_head"]["type"]), head_type(head["type"])
     if stored_type and planned_type and stored_type.finds == planned_type.finds:
         kept = {key: value for key, value in stored["decode_head"].items() if key not in _OF_THE_DATA}
@@ -69,18 +75,11 @@ def carry_over(start: TrainedModel, module: Any, classes: MaskClasses, source: s
     try:
         module.backbone.load_state_dict(with_prefix(start.state, "backbone."))
         if type(head) is head_type(start.description.parts["decode_head"]["type"]):
-            known = matched_classes(start.description.classes, classes)
+            matches = match_classes(classes, start.description.classes)
+            known = {new: old for new, old in enumerate(matches) if old is not None}
             head.load_state_dict(module.decode_head.carried_over(stored, known))
         else:  # Another task has other outputs, but the layers below them still serve.
             inner = {key: stored[key] for key in module.decode_head.inner_keys() if key in stored}
             head.load_state_dict(own | {key: tensor for key, tensor in inner.items() if tensor.shape == own[key].shape})
     except (InputError, RuntimeError, KeyError) as error:
         raise InputError(f"{source}: {' '.join(str(error).split())}") from None
-
-
-def matched_classes(old: MaskClasses, new: MaskClasses) -> dict[int, int]:
-    """The old label of each new one. They go by name, but a background or a lone foreground may have any."""
-    by_name = {label: old.names.index(name) for label, name in enumerate(new.names) if name in old.names}
-    if len(old) == len(new) == 2 and not by_name.get(0) and by_name.get(1) != 0:
-        return {0: 0, 1: 1}
-    return ({0: 0} if old.has_background and new.has_background else {}) | by_name

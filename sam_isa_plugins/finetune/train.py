@@ -37,9 +37,9 @@ def run_epochs(cfg: Config, module: nn.Module, folder: Path, headline: str, epoc
     cfg = copy.deepcopy(cfg)
     cfg.work_dir = str(folder)
     set_precision(cfg, machine)
-    # The metric reads the masks itself, and mmseg would pack each label into eight bytes.
-    validation = cfg.val_dataloader.dataset
-    validation.pipeline = [step for step in validation.pipeline if step.type != "ReadMask"]
+    if cfg.val_dataloader:  # The metric reads the masks itself, and mmseg would pack each label into eight bytes.
+        validation = cfg.val_dataloader.dataset
+        validation.pipeline = [step for step in validation.pipeline if step.type != "ReadMask"]
     if find_spec("tensorboard"):
         cfg.visualizer.vis_backends.append({"type": "TensorboardVisBackend"})
     # mmengine's logger keeps the stream that it is made with, so from here on it speaks to its file alone.

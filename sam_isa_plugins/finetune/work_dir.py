@@ -9,6 +9,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from ..checkpoints.hub import ADAPTER_FILE
+from ..checkpoints.local_base import SETTINGS_FILE
 from ..errors import InputError
 from ..io import Manifest
 from ..io.atomic import open_atomically
@@ -22,7 +23,7 @@ _FROM_INSPECT = {"manifest.json", "manifest.previous.json", "sheet.jpg"}
 class WorkDir:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.settings, self.manifest, self.config = path / "settings.json", path / "manifest.json", path / "config.py"
+        self.settings, self.manifest, self.config = path / SETTINGS_FILE, path / "manifest.json", path / "config.py"
         self.adapter, self.metrics, self.report = (
             path / ADAPTER_FILE,
             path / "metrics.json",
@@ -30,6 +31,7 @@ class WorkDir:
         )
         self.sheet, self.training, self.validation = path / "sheet.jpg", path / "training", path / "validation"
         self.card, self.start = path / "README.md", self.training / "start.safetensors"
+        self.scored = self.training / "scored.json"  # It is written last, so it marks a finished run.
         # The operating system releases it however the process ends.
         self._lock = FileLock(path / ".lock", timeout=0)
 
@@ -38,6 +40,9 @@ class WorkDir:
 
     def __exit__(self, *_: Any) -> None:
         self._lock.release(force=True)
+
+    def fold(self, number: int) -> "WorkDir":
+        return WorkDir(self.path / "folds" / str(number))
 
     def lock(self) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
@@ -65,16 +70,22 @@ class WorkDir:
 
     def _keep_data_out_of_uploads(self) -> None:
         """The hub's client follows .gitignore. The other files show the user's images, or say where they are."""
-        if not (path := self.path / ".gitignore").exists():
-            with open_atomically(path, "w") as file:
-                file.write(f"/*\n!/.gitattributes\n!/{self.card.name}\n!/{self.adapter.name}\n!/*.onnx\n")
+        path = self.path / ".gitignore"
+        rules = f"/*\n!/.gitattributes\n!/{self.card.name}\n!/{self.adapter.name}\n!/*.onnx\n".encode()
+        if self.settings.is_file() and path.exists():  # An edit since the run started is its owner's choice.
+            return
+        earlier = path.read_bytes() + b"\n" if path.exists() else b""
+        with open_atomically(path, "wb") as file:
+            file.write(earlier + rules)  # Later rules win.
 
     def continued(self, given: Settings) -> Settings:
-        """The stored settings, which those given must not contradict. Batch and GPUs may change, to fit the machine."""
+        """The stored settings, which those given must not contradict. Those that fit it to a machine may change."""
         fields = read_json(self.settings)
         # Before format 3, a run's epochs were its rounds.
         stored = Settings.from_dict({"rounds": fields.get("epochs"), **fields})
-        changed = {name: value for name in ("batch_size", "gpus") if (value := getattr(given, name)) is not None}
+        changed = {
+            name: value for name in ("batch_size", "gpus", "workers") if (value := getattr(given, name)) is not None
+        }
         stored = replace(stored, **changed)
         for name, value in given.to_dict().items():
             if value is not None and value != (started := stored.to_dict()[name]):

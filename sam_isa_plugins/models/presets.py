@@ -29,7 +29,10 @@ def _sam(size: str) -> Preset:
     return Preset("SAMAdapterViT", size, f"hf://facebook/sam-vit-{size}", f"SAM ViT-{size[0].upper()}")
 
 
+_MOBILENET = "mobilenetv3_large_100.ra_in1k"
+
 PRESETS = {
+    "fast": Preset("ConvEncoder", _MOBILENET, f"hf://timm/{_MOBILENET}", "MobileNetV3"),
     **{f"dinov2-{size[0]}": _dinov2(size) for size in ("small", "base", "large")},
     **{f"sam2-{size[0]}": _sam2(size) for size in ("tiny", "small", "base_plus", "large")},
     **{f"vit-{size[0]}": _sam(size) for size in ("base", "large", "huge")},

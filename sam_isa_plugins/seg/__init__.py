@@ -6,6 +6,7 @@ compat.apply("mmseg")
 
 from .. import engine, models  # noqa: F401 (they register the hooks and backbones)
 from ..inference.prediction import Prediction
+from ..models.encoders.conv_encoder import ConvEncoder
 from . import patches  # noqa: F401 (it lets mmseg's own tools take our configs and files)
 from .augmentation import RandomView, Relight
 from .dataset import MaskDataset
@@ -20,6 +21,7 @@ from .tta import MeanProbabilityTTAModel
 
 __all__ = [
     "BalancedBCELoss",
+    "ConvEncoder",
     "DetailHead",
     "ForegroundMetric",
     "MaskDataset",

@@ -77,13 +77,15 @@ class RandomView(BaseTransform):
 
 @TRANSFORMS.register_module()
 class Relight(BaseTransform):
-    """Changes gamma and exposure by up to a factor of exp(`strength`), and the colour balance by a quarter of that."""
+    """Changes gamma and exposure by a factor of up to exp(`strength`). `tint` changes the colours by a quarter."""
 
-    def __init__(self, strength: float = 0.2) -> None:
-        self.strength = strength
+    def __init__(self, strength: float = 0.2, tint: bool = True) -> None:
+        self.strength, self.tint = strength, tint
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
-        gamma, exposure, *balance = np.exp(self.strength * np.random.uniform(-1, 1, 5) * (1, 1, 0.25, 0.25, 0.25))
+        gamma, exposure, *balance = np.exp(
+            self.strength * np.random.uniform(-1, 1, 5) * (1, 1, *[0.25 * self.tint] * 3)
+        )
         table = 255 * np.linspace(0, 1, 256)[:, None, None] ** gamma * exposure * np.array(balance)
         return {**results, "img": cv2.LUT(results["img"], table.clip(0, 255).round().astype(np.uint8))}
 

@@ -51,8 +51,10 @@ def _load_adapter_files_too(filename: str, *args: Any, **kwargs: Any) -> Any:
     if not _is_whole_adapter_file(path := Path(filename).expanduser()):
         return _load_checkpoint(filename, *args, **kwargs)
     trained = read_adapter_file(path)
-    meta = dataset_meta(trained.description.classes, trained.description.intensity)
-    return {"state_dict": trained.state, "meta": {"dataset_meta": meta}}
+    description = trained.description
+    of_data = dataset_meta(description.classes, description.intensity) | {"purpose": description.purpose}
+    # As in a training checkpoint, the config says with which settings the tensors were trained. It is never executed.
+    return {"state_dict": trained.state, "meta": {"dataset_meta": of_data, "cfg": f"model = {description.parts!r}"}}
 
 
 def _is_whole_adapter_file(path: Path) -> bool:

@@ -2,6 +2,7 @@
 
 import copy
 import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from mmseg.registry import MODELS
 from torch import nn
 
 from ..checkpoints.description import Description
+from ..checkpoints.fit import load_exactly
 from ..checkpoints.sources import Source
 from ..engine.config.loading import nested_dicts
 from ..engine.config.registered_types import only_registered_types
@@ -37,6 +39,7 @@ class Predictor(BasePredictor):
         precision: of the backbone: "float32", "bfloat16" or "float16". By default the fastest that the device has.
         threshold: the probability from which a pixel is not background. By default the likeliest class wins.
         tta: average the probabilities with those of the mirror image.
+        min_area: regions and objects of fewer pixels are dropped.
     """
 
     def __init__(
@@ -48,6 +51,7 @@ class Predictor(BasePredictor):
         precision: str = "auto",
         threshold: float | None = None,
         tta: bool = False,
+        min_area: int = 0,
     ) -> None:
         machine = Machine.choose(device, precision)
         trained = read_trained_model(model)
@@ -57,12 +61,9 @@ class Predictor(BasePredictor):
             raise InputError(f"{model}: its test pipeline has {unknown[0]!r}. Use mmseg's init_model, with its config")
         config = copy.deepcopy(trained.description.parts)
         with DefaultScope.overwrite_default_scope("mmseg"), only_registered_types({"model": config}, os.fspath(model)):
-            module = MODELS.build(ConfigDict(self._for_prediction(config, base)))
-        try:
-            module.load_state_dict(trained.state)
-        except (InputError, RuntimeError) as error:
-            raise InputError(f"{model}: {' '.join(str(error).split())}") from None
-        self._adopt(machine.place(module), trained.description, machine, os.fspath(model), threshold, tta)
+            module = MODELS.build(ConfigDict(_for_prediction(config, base, model)))
+        load_exactly(module, trained.state, model)
+        self._adopt(machine.place(module), trained.description, machine, os.fspath(model), threshold, tta, min_area)
 
     @classmethod
     def around(cls, module: nn.Module, description: Description, machine: Machine) -> "Predictor":
@@ -85,6 +86,7 @@ class Predictor(BasePredictor):
         source: str = "the model",
         threshold: float | None = None,
         tta: bool = False,
+        min_area: int = 0,
     ) -> None:
         merge_lora(module)
         self.model, self.machine, self.device = module.eval(), machine, machine.device
@@ -92,15 +94,22 @@ class Predictor(BasePredictor):
         steps = list(description.steps)
         with DefaultScope.overwrite_default_scope("mmseg"), only_registered_types({"steps": steps}, source):
             self.steps = Compose(steps)
-        super().__init__(segmenter_of(module), description, threshold, tta)
+        super().__init__(segmenter_of(module), description, threshold, tta, min_area)
 
-    def _for_prediction(self, config: dict[str, Any], base: Source | None) -> dict[str, Any]:
-        for part in nested_dicts(config):
-            # What the model started from is replaced by its trained state, so it need not be at hand.
-            for key in ("init_cfg", "pretrained"):
-                part.pop(key, None)
-            stores_its_base = getattr(MODELS.get(part["type"]), "stores_its_base", None) if "base" in part else None
-            if stores_its_base is not None:
-                part["base"] = RANDOM if stores_its_base else base or part["base"]
-            part.pop("trunk_dtype", None)  # It was the precision of the machine that trained it.
-        return config
+
+def _for_prediction(config: dict[str, Any], base: Source | None, source: Source) -> dict[str, Any]:
+    for part in nested_dicts(config):
+        # What the model started from is replaced by its trained state, so it need not be at hand.
+        for key in ("init_cfg", "pretrained"):
+            part.pop(key, None)
+        stores_its_base = getattr(MODELS.get(part["type"]), "stores_its_base", None) if "base" in part else None
+        if stores_its_base is not None:
+            part["base"] = RANDOM if stores_its_base else base or _require_present(part["base"], source)
+        part.pop("trunk_dtype", None)  # It was the precision of the machine that trained it.
+    return config
+
+
+def _require_present(base: str, source: Source) -> str:
+    if base != RANDOM and "://" not in base and not Path(base).expanduser().exists():
+        raise InputError(f"{source} was trained on the weights in {base}, which aren't here: give them with --base")
+    return base

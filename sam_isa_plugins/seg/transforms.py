@@ -10,7 +10,7 @@ from mmseg.datasets.transforms import PackSegInputs
 from mmseg.registry import TRANSFORMS
 from PIL import Image
 
-from ..io import Intensity, Sample, read_image
+from ..io import Intensity, Sample
 from ..io.containers.pictures.images import rescaled_shape, resize_image
 
 
@@ -25,9 +25,8 @@ class ReadImage(BaseTransform):
         self.intensity = Intensity.from_dict(intensity)
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
-        image = np.ascontiguousarray(
-            read_image(results["img_path"], results.get("intensity") or self.intensity)[..., ::-1]
-        )
+        sample = results.get("pair") or Sample(Path(results["img_path"]), None)
+        image = np.ascontiguousarray(sample.pixels(results.get("intensity") or self.intensity)[..., ::-1])
         return {**results, "img": image, "img_shape": image.shape[:2], "ori_shape": image.shape[:2]}
 
 

@@ -25,7 +25,7 @@ def command(tmp_path):
         "--scale",
         "whole",
         "--epochs",
-        14,
+        16,
         "--device",
         "cpu",
         "--work-dir",
@@ -40,16 +40,16 @@ def test_two_processes_survive_a_kill_and_reach_the_score_of_one(command, tmp_pa
         time.sleep(0.02)
     workers = psutil.Process(killed.pid).children(recursive=True)
     killed.send_signal(signal.SIGKILL)
-    assert "28 steps of 4, shared by 2 processes" in finish(killed, succeeds=False) and len(workers) >= 3
+    assert "32 steps of 4, shared by 2 processes" in finish(killed, succeeds=False) and len(workers) >= 3
     assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in psutil.wait_procs(workers, timeout=3)[1])
-    assert not (tmp_path / "two/training/epoch_14.pth").exists()
+    assert not (tmp_path / "two/training/epoch_4.pth").exists()
 
     output = finish(
         start(sys.executable, "-m", "sam_isa_plugins", "finetune", "--work-dir", tmp_path / "two", "--resume")
     )
     one, two = (json.loads((tmp_path / name / "metrics.json").read_text())["Dice@0.5"] for name in ("one", "two"))
     assert one > 0.85 and two == pytest.approx(one, abs=0.03)
-    assert output.count("epoch 14: Dice") == 1 and "before training" not in output
+    assert output.count("epoch 16: Dice") == 1 and "before training" not in output
 
 
 def test_a_batch_that_the_gpus_cannot_share_is_refused(command, tmp_path, capsys):

@@ -145,3 +145,12 @@ def test_real_sam_2_is_the_hubs(hub):
     stock = transformers.Sam2Model.from_pretrained("facebook/sam2.1-hiera-tiny").vision_encoder.backbone
     expected = tuple(state.permute(0, 3, 1, 2) for state in stock(inputs).intermediate_hidden_states)
     assert_close(TimmEncoder(preset.arch, base=base, **TUNING)(inputs), expected, atol=1e-4, rtol=1e-5)
+
+
+@pytest.mark.parametrize("arch", ["eva02_tiny_patch14_224", "vit_small_patch16_dinov3_qkvb", "test_vit"])
+def test_lora_reaches_every_layer_that_has_it(arch):
+    encoder = TimmEncoder(arch, base="random", lora=2, first_tuned_block=5)
+    encoder(torch.randn(1, 3, 28, 32))[-1].square().sum().backward()
+    terms = {name: term.grad for name, term in encoder.named_parameters() if name.endswith("lora_up")}
+    assert any("qkv" in name for name in terms)
+    assert [name for name, gradient in terms.items() if gradient is None or not gradient.any()] == []

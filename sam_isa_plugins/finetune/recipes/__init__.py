@@ -2,13 +2,14 @@
 
 from ...models.presets import preset_named
 from .base import Budget, Recipe
+from .fast import FastRecipe
 from .lora import LoraRecipe
 from .sam import SamRecipe
 
 __all__ = ["RECIPES", "Budget", "Recipe", "recipe_for"]
 
 # Each recipe is listed under the registered type of its backbone.
-RECIPES: dict[str, type[Recipe]] = {"TimmEncoder": LoraRecipe, "SAMAdapterViT": SamRecipe}
+RECIPES: dict[str, type[Recipe]] = {"TimmEncoder": LoraRecipe, "SAMAdapterViT": SamRecipe, "ConvEncoder": FastRecipe}
 
 
 def recipe_for(model: str) -> Recipe:

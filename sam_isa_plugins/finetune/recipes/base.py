@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from mmengine.config import Config
@@ -13,6 +13,7 @@ from ...models.presets import Preset
 
 # Tiles are for fine detail and small things, so some views stay sharp and some seek out objects.
 _TILE_VIEWS = {"exact": 0.35, "on_objects": 0.5}
+_MOST_ENLARGEMENT, _LEAST_SIDE = 3, 112
 
 
 @dataclass(frozen=True)
@@ -23,11 +24,20 @@ class Budget:
     least_passes: int = 2  # over a large set, which then takes longer than `views`
     epochs: int | None = None  # in place of `views`, with a validation after each
 
+    def for_images_of(self, side: float) -> "Budget":
+        """Small images gain nothing from being enlarged further, so the time goes into more views of them."""
+        if (enlarged := max(round(_MOST_ENLARGEMENT * side), _LEAST_SIDE)) >= self.side:
+            return self
+        cheaper = (self.side / enlarged) ** 2
+        batch_size = self.batch_size * (2 if cheaper >= 4 else 1)
+        return replace(self, side=enlarged, batch_size=batch_size, views=round(self.views * cheaper))
+
 
 class Recipe(ABC):
     config: ClassVar[str]  # the shipped config that has the family's model and optimiser
     budgets: ClassVar[dict[str, tuple[Budget, Budget]]]  # on each kind of machine, for whole images and for tiles
     follows_the_data: ClassVar[bool] = True  # in the input's shape and size, and in choosing tiles
+    has_attention: ClassVar[bool] = True
     least_batch: ClassVar[int] = 2  # on each GPU, for the decoder's batch norms
 
     def __init__(self, preset: Preset) -> None:
@@ -62,7 +72,9 @@ class Recipe(ABC):
     def augmentation(self, description: Description) -> list[dict[str, Any]]:
         """The steps that make a new view of an image that has been resized for the model."""
         view = {"type": "RandomView", "size": description.size, "mirror": description.may_be_mirrored}
-        return [view | (_TILE_VIEWS if description.tile else {}), {"type": "Relight"}]
+        # Where the channels are neighbouring slices, tinting one of them would look like a change of depth.
+        light = {"type": "Relight", **({"tint": False} if getattr(description.intensity, "neighbours", None) else {})}
+        return [view | (_TILE_VIEWS if description.tile else {}), light]
 
     def training_config(self, description: Description) -> Config:
         return load_config(self.config)

@@ -40,7 +40,7 @@ class TrainingTask(ABC):
     def metric(self, description: Description) -> dict[str, Any]:
         """The config of the metric that gives the headline during training."""
 
-    def budget(self, usual: Budget) -> Budget:
+    def budget(self, usual: Budget, scale: float | None) -> Budget:
         return usual
 
     def decoding(self, description: Description) -> dict[str, Any]:

@@ -8,9 +8,9 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from ...ops.products.linear_layers import FastLinear
+from .layers import convolution, prior_classifier, resized
 
 
 class DetailDecoder(nn.Module):
@@ -31,14 +31,12 @@ class DetailDecoder(nn.Module):
         self.project = nn.ModuleList(
             nn.Sequential(nn.LayerNorm(width), FastLinear(width, context)) for width in feature_widths
         )
-        self.join = _convolution(context, context)
-        self.coarse = nn.Conv2d(context, classes, 1)
-        if shares is not None:
-            self.coarse.get_parameter("bias").data = torch.tensor(shares).clamp_min(1e-3).log()
-        self.down = nn.ModuleList([_convolution(3, widths[0])])
-        self.down.extend(_convolution(fine, coarse, stride=2) for fine, coarse in pairwise(widths))
+        self.join = convolution(context, context)
+        self.coarse = prior_classifier(context, classes, shares)
+        self.down = nn.ModuleList([convolution(3, widths[0])])
+        self.down.extend(convolution(fine, coarse, stride=2) for fine, coarse in pairwise(widths))
         self.narrow = nn.ModuleList(nn.Conv2d(coarse, fine, 1) for fine, coarse in pairwise([*widths, context]))
-        self.up = nn.ModuleList(_convolution(width, width) for width in widths)
+        self.up = nn.ModuleList(convolution(width, width) for width in widths)
         self.classify = nn.Conv2d(widths[0], classes, 1)
         self.to(memory_format=torch.channels_last)
 
@@ -49,22 +47,12 @@ class DetailDecoder(nn.Module):
         ]
         # (batch, context, rows, columns), at a sixteenth of the image or as near to it as the encoder has.
         size = maps[len(maps) // 2].shape[-2:]
-        context = self.join(torch.stack([_resized(map_, size) for map_ in maps]).sum(0))
+        context = self.join(torch.stack([resized(map_, size) for map_ in maps]).sum(0))
         details = [images.contiguous(memory_format=torch.channels_last)]
         for layer in self.down:
             details.append(layer(details[-1]))
         rising = context
         for narrow, up, detail in reversed(list(zip(self.narrow, self.up, details[1:], strict=True))):
-            rising = up(_resized(narrow(rising), detail.shape[-2:]) + detail)
+            rising = up(resized(narrow(rising), detail.shape[-2:]) + detail)
         coarse = self.coarse(context)
-        return self.classify(rising) + _resized(coarse, images.shape[-2:]), coarse
-
-
-def _convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
-    convolution = nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
-
-
-def _resized(map_: Tensor, size: Sequence[int]) -> Tensor:
-    map_ = map_.contiguous(memory_format=torch.channels_last)
-    return map_ if map_.shape[-2:] == tuple(size) else F.interpolate(map_, tuple(size), mode="bilinear")
+        return self.classify(rising) + resized(coarse, images.shape[-2:]), coarse

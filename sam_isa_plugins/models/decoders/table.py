@@ -7,5 +7,6 @@ the outputs at the images' size, and coarse ones for an auxiliary loss. Its last
 from torch import nn
 
 from .detail import DetailDecoder
+from .light import LightDecoder
 
-DECODERS: dict[str, type[nn.Module]] = {"detail": DetailDecoder}
+DECODERS: dict[str, type[nn.Module]] = {"detail": DetailDecoder, "light": LightDecoder}

@@ -34,7 +34,7 @@ class SAMAdapterViT(FrozenBase, ViT):
     Args:
         arch: "base", "large", "huge", or the fields of an `Architecture`.
         base: SAM's weights, as a file, a folder, a URL or hf://OWNER/NAME.
-        adapter: options of `Adapter`: `guides`, `width`, `zero_start`.
+        adapter: options of `Adapter`: `guides`, `width`, `zero_start`. With no guides there is no adapter.
         attention: "inhibited" puts ISA in the frozen blocks, and trains its α.
         train_norms: also train the blocks' LayerNorms, which the paper doesn't.
         lora: the rank of LoRA in the blocks' linear layers, which the paper doesn't have.
@@ -75,7 +75,9 @@ class SAMAdapterViT(FrozenBase, ViT):
         self.out_indices = architecture.block_indices(out_indices)
         self.with_neck, self.with_image = with_neck, with_image
         depth = max(self.out_indices) + 1  # Later blocks never run, and DDP rejects parameters without a gradient.
-        self.adapter = Adapter(architecture.width, depth, architecture.patch_size, **(adapter or {}))
+        options = dict(adapter or {})
+        has_guides = bool(options.get("guides", True))
+        self.adapter = Adapter(architecture.width, depth, architecture.patch_size, **options) if has_guides else None
         head_width = architecture.width // architecture.heads
         for index in range(depth):
             block = cast(Block, self.blocks[index])
@@ -89,7 +91,7 @@ class SAMAdapterViT(FrozenBase, ViT):
         given = (images,) if self.with_image else ()
         images = stretch_to_whole_patches(images, self.architecture.patch_size)
         patches, grid = self.patch_embed(images)
-        prompt = partial(self.adapter.prompt, self.adapter(images, patches))
+        prompt = partial(self.adapter.prompt, self.adapter(images, patches)) if self.adapter else None
         with self.trunk_precision(images.device):
             outputs = self.run_blocks(self.add_positions(patches, grid), grid, self.out_indices, prompt)
         maps = (to_feature_map(tokens, grid) for tokens in outputs)

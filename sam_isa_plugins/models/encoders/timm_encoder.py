@@ -16,6 +16,7 @@ from torch.utils.checkpoint import checkpoint
 from ...checkpoints.sources import Source
 from ...errors import InputError
 from ...ops import use_fast_products
+from ..decoders.feature_pyramid import placed
 from ..isa.conversion import inhibited
 from ..isa.rules import InhibitedRule, RuleConfig
 from ..tuning.adapter import Adapter
@@ -91,7 +92,7 @@ class TimmEncoder(FrozenBase, BaseModule):
             maps = trunk.forward_intermediates(
                 whole, None if is_hiera(self.arch) else list(self.shape.stage_ends), intermediates_only=True
             )
-        return (*([images] if self.with_image else []), *(map_.float() for map_ in maps))
+        return (*([images] if self.with_image else []), *(placed(map_.float(), images.shape[-2:]) for map_ in maps))
 
     def _build_trunk(self, base: Source) -> None:
         # On the meta device, so that no time goes into weights that are replaced at once.

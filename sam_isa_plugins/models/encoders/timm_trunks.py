@@ -44,14 +44,20 @@ def is_hiera(arch: str) -> bool:
     return arch.startswith("sam2_hiera")
 
 
-def build_trunk(arch: str) -> Any:
-    """Untrained, without its classifier, and for images of any size."""
+def timm_with(arch: str) -> Any:
+    """The timm module, once it is known to have that model."""
     require("timm")
     import timm
 
     # timm takes a name with a colon for a place to load from, and this name may come from a stored file.
     if ":" in arch or not timm.is_model(arch):
         raise InputError(f"timm has no model called {arch!r}; `timm.list_models('vit_*')` names its ViTs")
+    return timm
+
+
+def build_trunk(arch: str) -> Any:
+    """An untrained trunk without its classifier, for images of any size."""
+    timm = timm_with(arch)
     refusal = InputError(f"timm's {arch} is no ViT that takes images of any size, nor one of SAM 2's Hieras")
     options: dict[str, Any] = {} if is_hiera(arch) else {"dynamic_img_size": True}
     try:

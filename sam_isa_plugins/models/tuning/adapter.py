@@ -1,6 +1,7 @@
 """The adapter: before block i it adds Up(GELU(Tune_i(F))) to the tokens, with F = Σ w_j F_j over its guides."""
 
-from collections.abc import Mapping, Sequence
+import inspect
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from mmengine.registry import MODELS
@@ -36,6 +37,7 @@ class Adapter(nn.Module):
         adapter_width = width or max(trunk_width // 32, 1)
         sizes = {"width": trunk_width, "adapter_width": adapter_width, "patch_size": patch_size}
         configs = [dict(guide) for guide in guides]
+        self.guide_settings = _settings_of(guides)
         self.guide_weights = [float(config.pop("weight", 1.0)) for config in configs]
         self.guides = nn.ModuleList(MODELS.build({**config, **sizes}) for config in configs)
         self.tune = nn.ModuleList(small_linear(adapter_width, adapter_width) for _ in range(depth))
@@ -51,5 +53,25 @@ class Adapter(nn.Module):
         )
         return sum(others, first)
 
+    def settings_that_differ(self, stored_model: Mapping[str, Any]) -> Iterator[str]:
+        """Those of the guides, which change what the model computes without changing any tensor's shape."""
+        options = (stored_model.get("backbone") or {}).get("adapter") or {}
+        stored = _settings_of(options.get("guides", PAPER_GUIDES))
+        for old, new in zip(stored, self.guide_settings, strict=False):  # Other numbers of guides show in the tensors.
+            for key in sorted(old.keys() | new.keys()):
+                if old.get(key) != new.get(key):
+                    yield f"the {key} of {new['type']} was {old.get(key)}, and is {new.get(key)}"
+
     def prompt(self, guidance: Tensor, block_index: int) -> Tensor:
         return self.up(F.gelu(self.tune[block_index](guidance)))
+
+
+def _settings_of(guides: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """Each guide's config with its defaults spelled out, so that two spellings of one guide are equal."""
+    settings = []
+    for guide in guides:
+        kind = MODELS.module_dict.get(guide["type"]) if isinstance(guide["type"], str) else guide["type"]
+        parameters = inspect.signature(kind).parameters.values() if kind else ()
+        defaults = {one.name: one.default for one in parameters if one.default is not one.empty}
+        settings.append({"weight": 1.0, **defaults, **guide, "type": kind.__name__ if kind else guide["type"]})
+    return settings

@@ -16,7 +16,7 @@ class Head(BaseDecodeHead):
     """mmseg's head without its classifier, in a form that `finetune --from` can go on from."""
 
     finds: ClassVar[str] = "classes"
-    # The layers that have one row for each class.
+    # The layers that have rows for each class.
     output_layers: ClassVar[tuple[str, ...]] = ("decoder.classify.", "decoder.coarse.")
 
     def __init__(self, width: int = 1, **options: Any) -> None:
@@ -36,7 +36,12 @@ class Head(BaseDecodeHead):
     def carried_over(self, stored: dict[str, Tensor], known: Mapping[int, int]) -> dict[str, Tensor]:
         """A trained head's state, fitted to this head's classes. `known` gives the old label of a new one."""
         outputs = {key: tensor for key, tensor in self.state_dict().items() if key.startswith(self.output_layers)}
-        return stored | {key: with_rows(tensor, stored[key], known) for key, tensor in outputs.items()}
+        carried = dict(stored)
+        for key, tensor in outputs.items():
+            each = len(tensor) // self.out_channels  # A decoder may give several pixels at once.
+            rows = {new * each + row: old * each + row for new, old in known.items() for row in range(each)}
+            carried[key] = with_rows(tensor, stored[key], rows)
+        return carried
 
     def _stack_batch_gt(self, batch_data_samples: list[Any]) -> Tensor:
         return super()._stack_batch_gt(batch_data_samples).long()  # `PackView` sends labels as bytes.

@@ -1,7 +1,10 @@
 """The three kinds of file that hold a trained model."""
 
+from dataclasses import replace
+
 from ...checkpoints.adapter_file import is_adapter_file, read_adapter_file, write_adapter_file
 from ...checkpoints.hub import ADAPTER_FILE
+from ...checkpoints.local_base import with_base_found
 from ...checkpoints.safe_loading import load_file
 from ...checkpoints.sources import Source, locate_weights
 from ...checkpoints.trained_model import TrainedModel
@@ -16,7 +19,8 @@ def read_trained_model(source: Source) -> TrainedModel:
     """From an adapter file, a training checkpoint, or a checkpoint of the SAM-Adapter authors' code."""
     path = locate_weights(source, ADAPTER_FILE)
     if is_adapter_file(path):
-        return read_adapter_file(path)
+        trained = read_adapter_file(path)
+        return replace(trained, description=with_base_found(trained.description, path))
     content = load_file(path)
     if is_from_authors(content):
         return from_authors(content, path)
