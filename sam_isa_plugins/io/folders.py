@@ -16,7 +16,7 @@ VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".m
 CONTAINER_SUFFIXES = IMAGE_SUFFIXES | VOLUME_SUFFIXES | DICOM_SUFFIXES | VIDEO_SUFFIXES
 # Pictures that we can't decode. They are named, so that nobody takes them to have been used.
 UNREAD_SUFFIXES = frozenset(
-    {".heic", ".heif", ".hif", ".jxl", ".dcm", ".nii", ".nrrd", ".mha", ".exr", ".psd", ".tga", ".svs", ".czi"}
+    {".heic", ".heif", ".hif", ".jxl", ".exr", ".psd", ".tga", ".svs", ".czi"}
     | {".nd2", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2"}
 )
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import ndimage, spatial
+import scipy
 
 
 def hausdorff95(predicted: np.ndarray, truth: np.ndarray, spacing: Sequence[float] | None = None) -> float | None:
@@ -15,12 +15,12 @@ def hausdorff95(predicted: np.ndarray, truth: np.ndarray, spacing: Sequence[floa
     if not predicted.any() or not truth.any():
         return None
     ours, theirs = (_surface(region) * (spacing or 1) for region in (predicted, truth))
-    directions = (spatial.KDTree(to).query(start)[0] for start, to in ((ours, theirs), (theirs, ours)))
+    directions = (scipy.spatial.KDTree(to).query(start)[0] for start, to in ((ours, theirs), (theirs, ours)))
     return max(float(np.percentile(distances, 95)) for distances in directions)
 
 
 def _surface(region: np.ndarray) -> np.ndarray:
     """The indices of the voxels that have a face outside the region."""
-    (box,) = ndimage.find_objects(region.astype(np.uint8))
+    (box,) = scipy.ndimage.find_objects(region.astype(np.uint8))
     inside = region[box].astype(bool)
-    return np.argwhere(inside & ~ndimage.binary_erosion(inside)) + np.array([side.start for side in box])
+    return np.argwhere(inside & ~scipy.ndimage.binary_erosion(inside)) + np.array([side.start for side in box])

@@ -158,6 +158,13 @@ def test_two_series_in_one_folder_stay_apart(tmp_path):
         open_container(tmp_path)
 
 
+def test_contours_beside_a_series_are_no_slice_of_it(tmp_path):
+    files = save_dicom(tmp_path, itk_image(VOXELS))
+    (contours := tmp_path / "contours.dcm").write_bytes(bytes(128) + b"DICM" + b"1.2.840.10008.5.1.4.1.1.481.3")
+    (found,) = gather_inputs([*files, contours])
+    assert set(found.files) == set(files) and len(open_container(found.path)) == 6
+
+
 def test_a_missing_slice_is_named_by_its_neighbours(tmp_path):
     files = save_dicom(tmp_path / "case", itk_image(VOXELS))
     files[3].unlink()

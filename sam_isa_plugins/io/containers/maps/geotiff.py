@@ -270,7 +270,7 @@ class GeoTiff(Container):
             options = {"src_crs": file.crs or own_crs, "src_nodata": None, "add_alpha": len(bands) == file.count}
             with WarpedVRT(file, nodata=None, tolerance=0.01, **grid, **options) as warped:
                 values, labelled = np.moveaxis(warped.read(bands), 0, 2), warped.read(warped.count) != 0
-            no_data, left, bottom, right, top = file.nodata, *file.bounds
+            no_data, (left, bottom, right, top) = file.nodata, file.bounds
         if not labelled.any():
             raise InputError(
                 f"{mask}: by its coordinates ({left:.8g}, {bottom:.8g} to {right:.8g}, {top:.8g}) "

@@ -18,6 +18,9 @@ _READER = "GDCMImageIO"
 _SERIES_UID = "0020|000e"
 # Scanners also write files without a suffix, or with a UID for a name.
 _NO_REAL_SUFFIX = re.compile(r"(\.\d+)?")
+# The SOP classes of what lies beside a series: its index, presentation states, segmentations, reports, documents, and
+# the plans, doses and contours of radiotherapy.
+_NO_IMAGE = re.compile(rb"1\.2\.840\.10008\.(1\.3\.10|5\.1\.4\.1\.1\.(11\.|66|88\.|104\.|481\.[2-9]))")
 # A slice may be this share of the spacing away from its place, since positions are stored rounded.
 _TOLERANCE = 0.1
 
@@ -72,15 +75,16 @@ class DicomSeries(VolumeFile):
 
 
 def is_dicom(path: Path) -> bool:
-    if suffix_of(path) in DICOM_SUFFIXES:
-        return True
-    if not _NO_REAL_SUFFIX.fullmatch(path.suffix) or path.name == "DICOMDIR" or not path.is_file():
+    """Whether a file is a DICOM image. One that is named like it counts even if it is damaged, so that it is named."""
+    is_named = suffix_of(path) in DICOM_SUFFIXES
+    if not (is_named or _NO_REAL_SUFFIX.fullmatch(path.suffix)) or not path.is_file():
         return False
     try:
         with path.open("rb") as file:
-            return file.read(132)[128:] == b"DICM"
+            start = file.read(256)
     except OSError:
-        return False
+        return is_named
+    return (is_named or start[128:132] == b"DICM") and not _NO_IMAGE.search(start)
 
 
 def open_dicom(path: Path) -> DicomSeries:

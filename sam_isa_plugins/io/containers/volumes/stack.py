@@ -106,13 +106,14 @@ def _require_all_pages(path: Path, tiff: tifffile.TiffFile) -> None:
     """tifffile only logs that a file ends early, and gives the pages that are left, which may be just one."""
     series = tiff.series[0]
     lacks_pages = series.size < (tiff.imagej_metadata or {}).get("images", 0) * series.keyframe.size
-    tiff.filehandle.seek(tiff.pages.next_page_offset)
+    tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
     points_to_more = any(tiff.filehandle.read(tiff.tiff.offsetsize))
     if lacks_pages or points_to_more:
         raise InputError(f"{path}: is cut short, and lacks some of its slices")
 
 
 def _spacing(tiff: tifffile.TiffFile) -> tuple[float, ...] | None:
+    sides: list[tuple[Any, Any]]  # the length and the unit of a voxel's depth, height and width
     if tiff.ome_metadata:
         pixels = ElementTree.fromstring(tiff.ome_metadata).find(".//{*}Pixels")
         stated = {} if pixels is None else pixels.attrib

@@ -30,7 +30,7 @@ class VolumeStore:
         with self._lock:
             if key in self._on_disk:
                 file, offset, dtype, shape = self._on_disk[key]
-                return np.asarray(np.memmap(file, dtype, "r", offset, shape))  # type: ignore[call-overload]
+                return np.asarray(np.memmap(file, dtype, "r", offset, shape))
             if key in self._in_memory:
                 self._in_memory.move_to_end(key)
                 return self._in_memory[key]

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import scipy
 from numpy.typing import DTypeLike
 
 from ....errors import InputError
@@ -185,11 +186,10 @@ class Volume(Container):
 
 
 def _resample(voxels: np.ndarray, matrix: np.ndarray, offset: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    from scipy.ndimage import affine_transform  # Here, since it takes longer to import than most predictions take.
-
     channels = np.moveaxis(voxels, 3, 0)
     return np.stack(
-        [affine_transform(one, matrix, offset, shape, order=0, mode="grid-constant") for one in channels], 3
+        [scipy.ndimage.affine_transform(one, matrix, offset, shape, order=0, mode="grid-constant") for one in channels],
+        3,
     )
 
 
