@@ -26,5 +26,7 @@ def fold_runs(whole: Prepared, work_dir: WorkDir) -> Iterator[tuple[Prepared, Wo
 def _holding_out(data: Inspection, held_out: list[Sample], origin: str) -> Inspection:
     held = set(held_out)
     train = [sample for sample in data.manifest.splits["train"] if sample not in held]
-    manifest = replace(data.manifest, splits={"train": train, "val": held_out})
+    manifest = replace(
+        data.manifest, splits={"train": train, "val": held_out}, intensity=data.survey.intensity_of(train)
+    )
     return replace(data, manifest=manifest, validation=origin, leaks=[])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..io import Manifest, Sample
+from ..io import IGNORE, Manifest, Sample
 from ..io.parallel import map_on_all_cores
 from ..measures import score_labels
 from ..measures.foreground import resize_labels
@@ -17,6 +17,7 @@ LEAST_KEPT = 0.9
 # Past this ratio of the wider images' shape to the taller ones', no one shape suits them.
 _MOST_SQUASHING = 3
 _SAMPLED_MASKS = 32
+_MOST_DRAWS = 16
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Shapes:
     aspects: np.ndarray  # width over height
     masks: list[np.ndarray]
     classes: range  # those that are things
+    are_of_maps: bool
 
     @classmethod
     def of(cls, manifest: Manifest) -> "Shapes":
@@ -36,15 +38,17 @@ class Shapes:
 
         pairs = manifest.splits["train"]
         count = min(len(pairs), max(round(_SAMPLED_MASKS * min(1, 4e6 / math.prod(pairs[0].shape))), 4))
-        sides, aspects, masks = zip(
-            *map_on_all_cores(measure, (pairs[i * len(pairs) // count] for i in range(count))), strict=True
-        )
-        return cls(
-            np.array(sides),
-            np.array(aspects),
-            list(masks),
-            range(manifest.classes.has_background, len(manifest.classes)),
-        )
+        first = int(manifest.classes.has_background)
+        measured: list[tuple[float, float, np.ndarray]] = []
+        # Where most images are empty, further samples are drawn, since only the others say anything of the labels.
+        for offset in range(min(len(pairs) // count, _MOST_DRAWS)):
+            drawn = map_on_all_cores(measure, (pairs[i * len(pairs) // count + offset] for i in range(count)))
+            measured += [one for one in drawn if not offset or _shows_something(one[2], first)]
+            if 2 * sum(_shows_something(mask, first) for *_, mask in measured) >= count:
+                break
+        sides, aspects, masks = zip(*measured, strict=True)
+        things = range(first, len(manifest.classes))
+        return cls(np.array(sides), np.array(aspects), list(masks), things, pairs[0].container.kind == "map")
 
     @property
     def typical_side(self) -> float:
@@ -83,6 +87,10 @@ class Shapes:
         )
         on_left = [counts[: len(counts) // 2].sum() / counts.sum() for counts in columns if counts.any()]
         return len(on_left) > 1 and abs(np.mean(on_left) - 0.5) > 0.4
+
+
+def _shows_something(labels: np.ndarray, first_thing: int) -> bool:
+    return bool(((labels >= first_thing) & (labels != IGNORE)).any())
 
 
 def choose_scale(shapes: Shapes, side: int) -> tuple[float | None, str]:

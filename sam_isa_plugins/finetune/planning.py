@@ -14,6 +14,7 @@ from ..errors import InputError
 from ..io import Manifest
 from .geometry import Shapes
 from .recipes import Recipe, recipe_for
+from .recipes.base import MOST_ENLARGEMENT
 from .schedule import Schedule
 from .settings import ATTENTION_RULES, WHOLE, Settings
 from .start import with_parts_of
@@ -60,6 +61,9 @@ def plan_run(asked: Settings, manifest: Manifest, machine: Machine, start: Descr
     recipe = recipe_for(named or DEFAULT_MODELS[kind][0])
     if asked.scale is None:
         scale, reason = task.choose_scale(recipe, asked.size or recipe.budgets[kind][0].side)
+        if scale is None and shapes.are_of_maps:
+            scale = float(f"{min(recipe.budgets[kind][1].side / shapes.typical_side, MOST_ENLARGEMENT):.2g}")
+            reason = "a map of any size must be seen at one resolution"
     else:
         scale, reason = None if asked.scale == WHOLE else float(asked.scale), "as asked"
     tiled = scale is not None

@@ -14,7 +14,7 @@ from .config import make_config
 from .machine import fit_to_machine, require_devices
 from .planning import Plan, plan_run
 from .settings import Settings
-from .start import read_start, settings_after
+from .start import read_start, seen_by, settings_after
 from .work_dir import WorkDir
 
 
@@ -42,7 +42,7 @@ def prepare(settings: Settings, work_dir: WorkDir, machine: Machine, continuing:
         start = read_start(str(work_dir.start) if continuing and work_dir.start.is_file() else settings.start)
     has_manifest = continuing and work_dir.manifest.is_file()
     options = DataOptions([str(work_dir.manifest)]) if has_manifest else settings.data
-    data = inspect_data(options, start.description.seen if start else frozenset())
+    data = inspect_data(options, seen_by(start, settings.start), start.description.classes if start else None)
     if settings.folds:
         data = _without_validation(data, settings.folds)
     if has_manifest:
@@ -72,7 +72,9 @@ def prepare_on(
 def _without_validation(data: Inspection, folds: int) -> Inspection:
     splits = data.manifest.splits
     train = sorted([*splits["train"], *splits["val"]], key=lambda one: (one.image, one.frame or 0, str(one.mask)))
-    manifest = replace(data.manifest, splits={**splits, "train": train, "val": []})
+    manifest = replace(
+        data.manifest, splits={**splits, "train": train, "val": []}, intensity=data.survey.intensity_of(train)
+    )
     return replace(data, manifest=manifest, validation=f"apart from the {folds} folds, which hold out each pair once")
 
 

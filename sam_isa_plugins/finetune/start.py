@@ -3,6 +3,7 @@
 import copy
 import statistics
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from mmengine.registry import MODELS
@@ -13,7 +14,7 @@ from ..checkpoints.sources import with_prefix
 from ..checkpoints.trained_model import TrainedModel
 from ..engine.config.loading import nested_dicts
 from ..errors import InputError
-from ..io import MaskClasses
+from ..io import Manifest, MaskClasses
 from ..io.labels.matching import match_classes
 from ..models.encoders.frozen_base import RANDOM
 from ..models.presets import name_of_preset
@@ -21,6 +22,7 @@ from ..seg.heads import head_type
 from ..seg.trained import read_trained_model
 from .recipes import RECIPES
 from .settings import ATTENTION_RULES, Settings
+from .work_dir import WorkDir
 
 # These settings of a head follow the new data. Its other settings shape its tensors, so they stay.
 _OF_THE_DATA = ("num_classes", "shares", "loss_decode", "base")
@@ -35,6 +37,17 @@ def read_start(source: str) -> TrainedModel:
     if not all(str(key).isidentifier() for part in nested_dicts(start.description.parts) for key in part):
         raise InputError(f"--from {source}: its description of the model is damaged")
     return start
+
+
+def seen_by(start: TrainedModel | None, source: str | None) -> frozenset[str]:
+    """The digests of the model's training images or, where it has none, their paths in its run's manifest."""
+    if start is None or start.description.seen:
+        return start.description.seen if start else frozenset()
+    path = Path(str(source))
+    for folder in (path, *path.parents[:2]):  # A run's folder, its adapter file, or a checkpoint in its `training`.
+        if (run := WorkDir(folder)).settings.is_file() and run.manifest.is_file():
+            return frozenset(str(sample.image) for sample in Manifest.read(run.manifest).splits["train"])
+    return frozenset()
 
 
 def settings_after(start: Description, asked: Settings, classes: MaskClasses) -> Settings:

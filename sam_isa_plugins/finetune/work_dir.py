@@ -11,13 +11,13 @@ from filelock import FileLock, Timeout
 from ..checkpoints.hub import ADAPTER_FILE
 from ..checkpoints.local_base import SETTINGS_FILE
 from ..errors import InputError
-from ..io import Manifest
+from ..io import Manifest, Sample
 from ..io.atomic import open_atomically
 from ..io.manifest import absolute
 from ..io.text import read_json
 from .settings import Settings
 
-_FROM_INSPECT = {"manifest.json", "manifest.previous.json", "sheet.jpg"}
+_FROM_INSPECT = ("manifest.json", "manifest.previous*.json", "sheet.jpg")
 
 
 class WorkDir:
@@ -53,10 +53,10 @@ class WorkDir:
 
     def require_empty(self, settings: Settings) -> None:
         """The folder must be empty, except for the files of `inspect` if the run is on their manifest."""
-        allowed = _FROM_INSPECT if settings.data.data == [str(absolute(self.manifest))] else set()
+        allowed = _FROM_INSPECT if settings.data.data == [str(absolute(self.manifest))] else ()
         if self.path.exists() and not (
             self.path.is_dir()
-            and all(path.name.startswith(".") or path.name in allowed for path in self.path.iterdir())
+            and all(path.name.startswith(".") or any(map(path.match, allowed)) for path in self.path.iterdir())
         ):
             advice = "add --resume to continue its run, or choose" if self.settings.is_file() else "choose"
             raise InputError(f"{self.path} is not empty: {advice} another --work-dir")
@@ -103,9 +103,13 @@ class WorkDir:
             )
 
 
+def _name_of(sample: Sample) -> str:
+    return sample.image.name if sample.frame is None else f"{sample.image.name}:{sample.frame}"
+
+
 def _digest(manifest: Manifest) -> str:
     """Of all but the folders, so that the data may move."""
-    names = {split: [pair.image.name for pair in pairs] for split, pairs in manifest.splits.items()}
+    names = {split: list(map(_name_of, pairs)) for split, pairs in manifest.splits.items()}
     return hashlib.sha256(
         json.dumps([names, manifest.classes.to_dict(), manifest.intensity.to_dict()]).encode()
     ).hexdigest()

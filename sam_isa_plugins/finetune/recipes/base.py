@@ -13,7 +13,7 @@ from ...models.presets import Preset
 
 # Tiles are for fine detail and small things, so some views stay sharp and some seek out objects.
 _TILE_VIEWS = {"exact": 0.35, "on_objects": 0.5}
-_MOST_ENLARGEMENT, _LEAST_SIDE = 3, 112
+MOST_ENLARGEMENT, _LEAST_SIDE = 3, 112
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Budget:
 
     def for_images_of(self, side: float) -> "Budget":
         """Small images gain nothing from being enlarged further, so the time goes into more views of them."""
-        if (enlarged := max(round(_MOST_ENLARGEMENT * side), _LEAST_SIDE)) >= self.side:
+        if (enlarged := max(round(MOST_ENLARGEMENT * side), _LEAST_SIDE)) >= self.side:
             return self
         cheaper = (self.side / enlarged) ** 2
         batch_size = self.batch_size * (2 if cheaper >= 4 else 1)

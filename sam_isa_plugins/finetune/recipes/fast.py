@@ -14,7 +14,7 @@ _ON_A_GPU = (Budget(320, 16, 64000, 20), Budget(256, 16, 64000, 20))
 class FastRecipe(Recipe):
     config = "fast_mobilenetv3_1xb8-60e_own-data-256x256"
     budgets: ClassVar = {
-        "cpu": (Budget(256, 8, 10000, 4), Budget(160, 8, 20000, 4)),
+        "cpu": (Budget(256, 8, 8000, 4), Budget(160, 8, 16000, 4)),
         "fast cpu": (Budget(256, 8, 16000, 4), Budget(160, 8, 32000, 4)),
         "gpu": _ON_A_GPU,
         "large gpu": _ON_A_GPU,
