@@ -5,9 +5,14 @@ from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
+from yapf.yapflib import yapf_api
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
+
+# mmengine lays a config's text out anew each time that it logs or saves it, which is three quarters of a tiny run's
+# time. The text is valid Python without that. Tests that start a process of their own still get the real formatter.
+yapf_api.FormatCode = lambda text, **_: (text, False)
 
 # A container may see a card that it wasn't given, for which every command would stop.
 if not shutil.which("nvidia-smi"):
