@@ -23,6 +23,8 @@ COMMANDS = {
     "test": "test an mm config",
     "attention": "draw a model's attention over images",
     "robustness": "run the robustness benchmarks",
+    "study": "run variants by seeds, and tabulate their differences",
+    "tool": "run a script of mmseg, mmdet or mmpretrain, with our types and patches",
     "doctor": "show the stack and the device, and check the fast paths on it",
 }
 _WITH_LESS_MEMORY = {
@@ -50,7 +52,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         command = import_module(f"{__package__}.{name}")
         parsers[name].description = command.__doc__
         command.add_arguments(parsers[name])
-        return command.run(parsers[name].parse_intermixed_args(arguments[1:]))
+        # All that follows a script's name is the script's own, options too.
+        parse = parsers[name].parse_args if name == "tool" else parsers[name].parse_intermixed_args
+        return command.run(parse(arguments[1:]))
     except (InputError, MissingDependencyError) as error:
         return _fail(name, error, status=2)
     except (DivergedError, ExportError, OSError) as error:
