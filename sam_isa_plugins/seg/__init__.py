@@ -14,6 +14,7 @@ from .heads import DetailHead, SAMDecoderHead
 from .losses import BalancedBCELoss, SoftIoULoss
 from .metric import ForegroundMetric
 from .predictor import Predictor
+from .prompted import PromptedSAM
 from .remember import Remember, RememberHook
 from .tiled import TiledEncoderDecoder
 from .transforms import PackView, ReadImage, ReadMask, Rescale, Stretch
@@ -29,6 +30,7 @@ __all__ = [
     "PackView",
     "Prediction",
     "Predictor",
+    "PromptedSAM",
     "RandomView",
     "ReadImage",
     "ReadMask",
