@@ -9,7 +9,7 @@ from ..io import Sample
 from ..io.labels.colours import class_colours
 from ..measures.outcomes import FALSE_ALARM
 from ..report.page import Example, Gallery
-from .saved import read_prediction
+from .saved import files_of_plane, read_prediction
 from .scoring import Scored
 from .tasks import Task
 
@@ -23,17 +23,19 @@ def choose_examples(
 
     `scored` must come from `score_samples` with an output folder, since the predictions are read back from there.
     """
-    headline = headline or task.headline
-    sample_of = {str(sample.image): sample for sample in samples}
+    headline = headline if headline in task.summarise([entry["record"] for entry in scored]) else task.headline
+    sample_of = {(str(sample.image), sample.frame): sample for sample in samples}
 
     def score_of(entry: Scored) -> float:
         return task.measure_by_weights([entry["record"]], headline)(np.ones(1))
 
     def draw(entry: Scored) -> Example:
-        sample = sample_of[entry["image"]]
-        prediction = read_prediction({kind: Path(path) for kind, path in entry["files"].items()}, task.classes)
-        panels = task.compare(sample.pixels(task.description.intensity), prediction, sample)
-        return Example(sample.image.name, score_of(entry), panels)
+        sample = sample_of[entry["image"], entry["frame"]]
+        files = files_of_plane(Path(entry["folder"]), entry["files"], sample.frame)
+        prediction = read_prediction(files, task.classes, sample.frame)
+        panels = task.compare(sample.pixels(task.description.intensity.for_display), prediction, sample)
+        name = sample.image.name + ("" if sample.frame is None else f", slice {sample.frame}")
+        return Example(name, score_of(entry), panels)
 
     ranked = [entry for entry in scored if task.shows_something(entry["record"]) and not np.isnan(score_of(entry))]
     ranked.sort(key=score_of, reverse=headline not in task.lower_is_better)

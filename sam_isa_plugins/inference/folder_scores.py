@@ -1,27 +1,35 @@
-"""Scores a folder of predictions against a folder of masks, an annotation file or a manifest."""
+"""Scores a folder of predictions against a folder of labels, an annotation file or a manifest."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import os
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
+
+from ..checkpoints.description import Description
 from ..errors import InputError
-from ..io import BINARY, Manifest, MaskClasses, Sample, check_shapes, read_labels, read_map, read_mask
-from ..io.annotations.categories import Tally
+from ..io import Layout, Manifest, MaskClasses, Sample, check_shapes, read_map
 from ..io.annotations.coco import open_coco
-from ..io.discover.search import layout_of_maps
-from ..io.labels.census import Note, take_note
-from ..io.labels.codes import COLOUR, NOISE, WHITES, code_of, distance, read_codes
-from ..io.labels.contents import find_contents
-from ..io.labels.maps import deep_peak
-from ..io.labels.questions import UnclearClassesError
-from ..io.manifest import absolute
+from ..io.discover.search import find_layout
+from ..io.discover.values import find_meaning
+from ..io.discover.values.predictions import meaning_beside_model, meaning_of_predictions
+from ..io.ledger import some_of
 from ..io.parallel import map_on_all_cores
-from ..io.survey import examine, settle
-from ..measures import score_labels, score_map
-from .scoring import Record, summarise_records
-from .writers.contents import read_index, stored_classes
+from ..io.survey import examine
+from ..report.summary import Summary
+from .prediction import Prediction
+from .relabelling import Relabelling
+from .saved import SavedResults, files_of_plane, read_prediction
+from .scoring import Scored, Scorer, by_input, summarise_scored
+from .tasks import Task, task_of
+from .tasks.classes import ClassesTask
+from .writers.objects import prediction_of
 
 _STRETCH = "; if the model saw the images stretched to that shape, add --stretch"
+# The kinds whose files have their input's size and place, so that labels can be paired with them.
+_PAIRED_KINDS = ("masks", "maps", "objects", "overlays")
 
 
 @dataclass(frozen=True)
@@ -31,162 +39,183 @@ class ScoreOptions:
     ignore: Sequence[str] | None = None
     which: str | None = None
     stretch: bool = False
+    objects: bool = False
+    group: str | None = None
+    stack: str | None = None
 
 
 @dataclass(frozen=True)
 class FolderScores:
-    scores: dict[str, float]
-    classes: MaskClasses
-    maps: Path
-    scored: int
-    without_map: list[Path]
-    thresholded: bool  # the masks have flat grey levels, and those up to 128 counted as background
+    summary: Summary
+    without_prediction: list[Path]
+    notes: list[str]
 
 
-def score_folders(maps: Path, masks: Path, options: ScoreOptions) -> FolderScores:
-    """`maps` holds probability maps of two classes, or label masks of any number; or is `predict`'s own folder."""
-    out, maps = _output_folder(maps, options)
-    stored = stored_classes(out) if out else None
-    if masks.is_file() and not open_coco(masks):
-        manifest = Manifest.read(masks)
-        pairs, without_map = _pair_with_manifest(maps, out, manifest)
-        of_masks: MaskClasses | None = manifest.classes
-    else:
-        layout = layout_of_maps(maps, masks, options.which)
-        pairs, without_map, of_masks = layout.pairs, layout.spare, stored
-    if not options.stretch:
-        check_shapes(pairs, _STRETCH)
+@dataclass
+class _Comparison:
+    """The true samples, and how to `read` the prediction for each, in the `model`'s classes."""
 
-    found = list(map_on_all_cores(lambda pair: examine(pair, check_shape=False), pairs))
-    thresholded, are_labels = False, maps.name == "masks" if stored else None
-    if of_masks and not (options.classes or options.ignore) and _fit(of_masks, found):
-        classes = of_masks
-    else:
-        classes, thresholded = _classes_of_both(pairs, found, options, are_labels)
-    if are_labels is None:
-        are_labels = len(classes) > 2 or _are_labels(_crisp_codes(pairs, 2), classes)
-    # With --classes, the user has said what the values mean in both folders.
-    of_maps = (
-        stored if stored and len(stored) == len(classes) and (len(stored) == 2 or not options.classes) else classes
+    samples: list[Sample]
+    without_prediction: list[Path]
+    task: str
+    truth: MaskClasses
+    model: MaskClasses
+    read: Callable[[Sample], Prediction]
+    notes: list[str] = field(default_factory=list)
+
+
+def score_folders(predictions: Path, labels: Path, options: ScoreOptions) -> FolderScores:
+    """`predictions` is `predict`'s own folder, or holds any model's maps, label masks or numbered objects."""
+    manifest = (
+        Manifest.read(labels) if labels.is_file() and labels.suffix == ".json" and not open_coco(labels) else None
     )
-    if len(classes) > 2 and options.protocol != "field":
-        raise InputError(f"the protocol {options.protocol!r} is for two classes, but the masks have {len(classes)}")
-    white = None if are_labels else _white_of(pairs)
-
-    def score(pair: Sample) -> Record:
-        if len(classes) > 2:
-            return score_labels(read_labels(pair.image, of_maps), pair.labels(classes), len(classes))
-        mask, valid = pair.foreground(classes)
-        levels = read_mask(pair.image, _if_known(of_maps, pair.image)) if are_labels else read_map(pair.image, white)
-        return score_map(levels, mask, options.protocol, valid)
-
-    scores = summarise_records(list(map_on_all_cores(score, pairs)), classes.names, options.protocol)
-    return FolderScores(scores, classes, maps, len(pairs), without_map, thresholded)
-
-
-def _output_folder(maps: Path, options: ScoreOptions) -> tuple[Path | None, Path]:
-    """The folder that `predict` wrote, if `maps` is it or in it, and then the part of it that suits the classes."""
-    out = absolute(maps).parent if absolute(maps).name in ("masks", "maps") else maps
-    if not (stored := stored_classes(out)):
-        return None, maps
-    if len(stored) > 2 and (not options.classes or len(options.classes) > 2):
-        return out, out / "masks"
-    return out, out / "maps" if out is maps else absolute(maps)
-
-
-def _pair_with_manifest(maps: Path, out: Path | None, manifest: Manifest) -> tuple[list[Sample], list[Path]]:
-    if out is None:
-        raise InputError(f"{maps}: is not from `sam-isa predict`, so give the folder of masks and not a manifest")
-    by_image = {pair.image.resolve(): pair for pair in manifest.pairs}
-    pairs = []
-    for name, image in read_index(out).items():
-        if (predicted := maps / f"{name}.png").exists():
-            if (pair := by_image.pop(Path(image).resolve(), None)) is None:
-                raise InputError(f"{predicted}: its image, {image}, is not in the manifest")
-            pairs.append(replace(pair, image=predicted))
-    if not pairs:
-        raise InputError(f"{maps}: holds no images")
-    return pairs, sorted(by_image)
-
-
-def _fit(classes: MaskClasses, found: Sequence[Note | Tally]) -> bool:
-    """A model of two classes may be scored on masks of another form. Past two, a strange value is named when read."""
-    notes = [note for note in found if isinstance(note, Note)]
-    known = {*classes.label_of_code, *map(code_of, classes.palette or ())}
-    return len(classes) > 2 or all(
-        code in known
-        or (note.indices.get(code) in known and classes.palette is not None)
-        or (note.contents.soft and any(distance(code, other) < NOISE for other in known))
-        or (classes.other is not None and not note.contents.soft)
-        for note in notes
-        for code in note.contents.sure
-    )
-
-
-def _classes_of_both(
-    pairs: list[Sample], found: list[Note | Tally], options: ScoreOptions, are_labels: bool | None
-) -> tuple[MaskClasses, bool]:
-    """The classes, and whether flat grey levels are cut at 128. A model may predict a class that no mask has."""
-    names, maps, masks = options.classes, pairs[0].image.parent, pairs[0].mask.parent
-    if names and len(names) <= 2:
-        return settle(found, names, options.ignore), False
-    try:
-        classes: MaskClasses | None = settle(found, None, options.ignore)
-    except InputError as error:
-        if not (names or isinstance(error, UnclearClassesError)):
-            raise
-        classes = None
-    codes = None if are_labels is False else _crisp_codes(pairs, max(len(classes or ()), len(names or ())))
-    if names and codes is None:
-        raise InputError(f"{maps}: holds probability maps, but {len(names)} classes are scored on label masks")
-    is_binary = classes is not None and len(classes) == 2
-    if names or (codes is not None and not is_binary) or (classes != BINARY and _are_labels(codes, classes or BINARY)):
-        in_maps = map_on_all_cores(lambda pair: take_note(pair.image, exact=True), pairs)
-        return settle([*found, *(in_maps if pairs[0].format == "mask" else ())], names, options.ignore), False
-    if classes is not None and is_binary:
-        return classes, False
-    if classes is not None and (classes.values[-1] not in WHITES or classes.ignore):
+    if saved := SavedResults.around(predictions):
+        found = _compare_saved(saved, predictions, manifest or labels, options)
+    elif manifest:
         raise InputError(
-            f"{masks}: has {len(classes)} classes, but {maps} holds probability maps; give label masks, "
-            "or --classes object to score all objects as one"
+            f"{predictions}: is not from `sam-isa predict`, so give the folder of masks and not a manifest"
         )
-    return BINARY, True
+    else:
+        found = _compare_files(predictions, labels, options)
+    relabelling = Relabelling.between(found.model, found.truth, as_one=len(options.classes or ()) in (1, 2))
+    task = _task_for(Description(relabelling.classes, task=found.task), options.protocol)
+    samples = _in_groups(found.samples, options.group) if options.group else found.samples
+    by_volume = any(sample.frame is not None for sample in samples)
+
+    def score(own: list[Sample]) -> list[Scored]:
+        scorer = Scorer(task, own, by_volume)
+        for frame, sample in {sample.frame: sample for sample in own}.items():
+            scorer.add(frame, relabelling.apply(found.read(sample)))
+        return scorer.finish()
+
+    scored = [entry for entries in map_on_all_cores(score, by_input(samples).values()) for entry in entries]
+    return FolderScores(summarise_scored(task, scored), found.without_prediction, found.notes)
 
 
-def _crisp_codes(pairs: list[Sample], class_count: int) -> set[int] | None:
-    """The values in the predictions, or None as soon as one of them is soft."""
-    found: set[int] = set()
-    for pair in pairs:
-        try:
-            mask = read_codes(pair.image)
-        except InputError:  # Reading it as a map says what is wrong.
-            return None
-        # Speckled labels can look like shades, but a probability map has far more values than there are classes.
-        if class_count > 2 and not mask.lossy and len(mask.counts) <= 2 * class_count:
-            found.update(mask.counts)
-        elif (contents := find_contents(mask)).soft:
-            return None
-        else:
-            found.update(contents.codes)
-    return found
+def _compare_saved(saved: SavedResults, asked: Path, labels: Manifest | Path, options: ScoreOptions) -> _Comparison:
+    needed = ["masks", "maps"][: 1 + (len(saved.classes) == 2)] if saved.task == "classes" else ["candidates"]
+    for name, places in saved.files.items():
+        if not any(place.partition("/")[0] in needed for place in places):
+            raise InputError(f"{saved.folder}: its latest model wrote no {needed[0]} for {name}: add them to --write")
+    if isinstance(labels, Manifest):
+        samples, spare, name_of = _pair_with_manifest(saved, labels)
+    else:
+        samples, spare, name_of = _pair_with_folder(saved, labels, options)
+    task = "objects" if options.objects and saved.task == "classes" else saved.task
+    notes = []
+    if isinstance(labels, Manifest) and not (options.classes or options.ignore):
+        truth, labelled_as = labels.classes, labels.task
+    else:
+        findings = list(map_on_all_cores(lambda sample: examine(sample, check_shape=False), samples))
+        meaning = meaning_beside_model(findings, options.classes, options.ignore, saved.classes, task != "classes")
+        truth, labelled_as, notes = meaning.classes, meaning.task, meaning.notes
+    if labelled_as == "boxes" and task == "classes":
+        raise InputError(f"{samples[0].mask}: has only boxes; add --objects to score the boxes of connected regions")
+    if saved.leftovers:
+        notes.append(f"Left out, as another model or other options made them: {_counted(saved.leftovers)}.")
+    if saved.edited:
+        notes.append(f"Edited since they were predicted, so not the model's own: {_counted(saved.edited)}.")
+
+    def read(sample: Sample) -> Prediction:
+        files = files_of_plane(saved.folder, saved.files[name_of[sample.image]], sample.frame)
+        if asked.absolute().name == "masks" and "masks" in files:  # Whoever names this folder means the masks alone.
+            files.pop("maps", None)
+        prediction = read_prediction(files, saved.classes, sample.frame)
+        return prediction if task == saved.task else prediction.with_regions_as_objects()
+
+    return _Comparison(samples, spare, "boxes" if labelled_as == "boxes" else task, truth, saved.classes, read, notes)
 
 
-def _are_labels(codes: set[int] | None, classes: MaskClasses) -> bool:
-    """Whether the values of crisp predictions stand for classes, so that a 1 is not a probability of 1/255."""
-    if not codes:
-        return False
-    background, foreground = map(code_of, classes.palette or classes.values)
-    is_count = len(codes) > 1 and codes == set(range(len(codes))) and max(codes) < NOISE
-    is_own = codes <= {background, foreground} or (foreground in codes and (background, foreground) != (0, 255))
-    return is_count or is_own or max(codes) >= COLOUR
+def _pair_with_manifest(saved: SavedResults, manifest: Manifest) -> tuple[list[Sample], list[Path], dict[Path, str]]:
+    """Returns the predicted samples, the images without a prediction, and the name of each image's results."""
+    listed = {path.resolve(): samples for path, samples in by_input(manifest.pairs).items()}
+    samples, name_of = [], {}
+    for name in saved.files:
+        if (own := listed.pop(Path(saved.inputs[name]).resolve(), None)) is None:
+            raise InputError(f"{saved.folder}: the image of {name}, {saved.inputs[name]}, is not in the manifest")
+        samples += own
+        name_of[own[0].image] = name
+    return samples, sorted(listed), name_of
 
 
-def _if_known(classes: MaskClasses, path: Path) -> MaskClasses | None:
-    """Another model's masks may have a form of their own."""
-    return classes if _fit(classes, [take_note(path, exact=True)]) else None
+def _pair_with_folder(
+    saved: SavedResults, labels: Path, options: ScoreOptions
+) -> tuple[list[Sample], list[Path], dict[Path, str]]:
+    """The same, where a predicted file stands in for each image."""
+    files = {name: files_of_plane(saved.folder, places, None) for name, places in saved.files.items()}
+    kind = next((kind for kind in _PAIRED_KINDS if all(kind in own for own in files.values())), None)
+    if kind is None:
+        raise InputError(
+            f"{saved.folder}: has no overlays to pair labels with: add them to --write, or give a manifest"
+        )
+    name_of = {own[kind]: name for name, own in files.items()}
+    objects = options.objects or saved.task != "classes"
+    layout = _pair(saved.folder / kind, labels, replace(options, objects=objects, stack="depth"), name_of.keys())
+    return layout.pairs, layout.spare, name_of
 
 
-def _white_of(pairs: list[Sample]) -> int | None:
-    """Maps of 16 bits that all stay below 256 were 8-bit ones."""
-    peaks = [peak for peak in map_on_all_cores(lambda pair: deep_peak(pair.image), pairs) if peak is not None]
-    return 255 if max(peaks, default=0) <= 255 else 65535
+def _compare_files(predictions: Path, labels: Path, options: ScoreOptions) -> _Comparison:
+    """Another program's files say nothing of themselves, so their values are interpreted as a data set's are."""
+    layout = _pair(predictions, labels, options)
+    samples = layout.pairs
+    findings = list(map_on_all_cores(lambda sample: examine(sample, check_shape=False), samples))
+    if options.objects:
+        true = find_meaning(findings, options.classes, options.ignore, objects=True)
+        predicted = list(map_on_all_cores(lambda sample: examine(_as_mask(sample), check_shape=False), samples))
+        model = find_meaning(predicted, objects=True).classes
+
+        def read_objects(sample: Sample) -> Prediction:
+            return prediction_of(_as_mask(sample).objects(model))
+
+        return _Comparison(samples, layout.spare, true.task, true.classes, model, read_objects)
+    meaning = meaning_of_predictions(list(map(_as_mask, samples)), findings, options.classes, options.ignore)
+
+    def read(sample: Sample) -> Prediction:
+        if meaning.of_predictions is None:
+            levels = read_map(sample.image, meaning.white)
+            return Prediction((levels >= 128).view(np.uint8), levels / np.float32(255))
+        found = _as_mask(sample).labels(meaning.of_predictions)
+        return Prediction(found, (found == 1).astype(np.float32))
+
+    return _Comparison(samples, layout.spare, "classes", meaning.classes, meaning.classes, read, meaning.notes)
+
+
+def _pair(predictions: Path, labels: Path, options: ScoreOptions, only: Collection[Path] | None = None) -> Layout:
+    layout = find_layout(
+        predictions,
+        options.which,
+        labels=labels,
+        objects=options.objects,
+        stack=options.stack,
+        of_predictions=True,
+        only=only,
+    )
+    if not options.stretch:
+        check_shapes(layout.pairs, _STRETCH)
+    return layout
+
+
+def _as_mask(sample: Sample) -> Sample:
+    """The prediction that stands in for a sample's image, as a mask to be read."""
+    return Sample(sample.image, sample.image, frame=sample.frame)
+
+
+def _task_for(description: Description, protocol: str) -> Task:
+    if protocol == "field":
+        return task_of(description)
+    if description.task != "classes" or len(description.classes) > 2:
+        raise InputError(f"the protocol {protocol!r} is for the probability maps of two classes")
+    return ClassesTask(description, protocol)
+
+
+def _in_groups(samples: Sequence[Sample], pattern: str) -> list[Sample]:
+    root = Path(os.path.commonpath([sample.image.absolute().parent for sample in samples])).as_posix() + "/"
+    try:
+        matches = [re.search(pattern, sample.image.absolute().as_posix().removeprefix(root)) for sample in samples]
+    except re.error as error:
+        raise InputError(f"--group {pattern}: is no regular expression: {error}") from None
+    return [replace(one, group=match[0]) if match else one for one, match in zip(samples, matches, strict=True)]
+
+
+def _counted(names: Sequence[str]) -> str:
+    return f"{len(names)} ({some_of(names)})"

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from ..allocator import return_freed_memory
+from ..io import IGNORE
 from ..io.containers.pictures.decode import LARGE_PIXELS
+from ..io.labels.codes import count_codes
 from ..io.objects import Objects
 from .blocks import Block
 from .tiling import Shape
@@ -51,6 +53,16 @@ class Prediction:
             else:
                 labels[place] = (_likeliest(logits[1:]) + 1) * (probability[place] >= threshold)
         return cls(labels, probability)
+
+    def with_regions_as_objects(self) -> "Prediction":
+        """Each connected region of a class becomes an object, whose score is its mean probability."""
+        numbers, classes = np.zeros(self.labels.shape, np.int32), [0]
+        for label in set(count_codes(self.labels)) - {0, IGNORE}:
+            count, regions = cv2.connectedComponents((self.labels == label).view(np.uint8))
+            np.copyto(numbers, regions + (len(classes) - 1), where=regions > 0)
+            classes += [label] * (count - 1)
+        sums, areas = (np.bincount(numbers.ravel(), weights)[1:] for weights in (self.probability.ravel(), None))
+        return replace(self, objects=Objects.from_numbered(numbers, classes[1:], sums / areas))
 
     @property
     def map(self) -> np.ndarray:

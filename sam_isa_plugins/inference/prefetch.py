@@ -4,12 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import groupby, islice
-from pathlib import Path
 from typing import Any, TypeVar
-
-from ..errors import InputError
-from ..io import read_header
-from ..io.containers.pictures.decode import LARGE_PIXELS
 
 Item = TypeVar("Item")
 Loaded = TypeVar("Loaded")
@@ -55,10 +50,17 @@ def prefetched(
                     yield writing.popleft()
 
 
-def is_large(image: Path) -> bool:
-    """Whether memory should hold no other image beside it."""
-    try:
-        header = read_header(image)
-    except InputError:  # Reading it will say so.
-        return False
-    return header.width * header.height > LARGE_PIXELS
+def streamed(items: Iterator[Item], start: Callable[[Item], Callable[[], None]]) -> None:
+    """Calls `start` on each item in this thread, and what that returns in another, in the items' order.
+
+    A third thread takes the next item meanwhile. The first error of any of them is raised.
+    """
+    with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(1) as writer:
+        coming, writing = reader.submit(next, items, None), None
+        while (item := coming.result()) is not None:
+            coming, rest = reader.submit(next, items, None), start(item)
+            if writing is not None:
+                writing.result()
+            writing = writer.submit(rest)
+        if writing is not None:
+            writing.result()

@@ -25,16 +25,13 @@ def write_model_card(
     title: str,
     repository: str | None,
     facts: Mapping[str, str],
-    summaries: Mapping[str, Summary] | None = None,
-    scores: Mapping[str, Mapping[str, float]] | None = None,
-    names: Sequence[str] = (),
+    summaries: Mapping[str, Summary],
 ) -> None:
     """`repository` is the encoder's on the hub, if it is from there. `summaries` has one for each scored set."""
     header = {"pipeline_tag": "image-segmentation", "library_name": "sam-isa-plugins", "tags": ["mmsegmentation"]}
     base = {"base_model": repository, "base_model_relation": "adapter"} if repository else {}
-    summaries = summaries or {}
-    names = next((summary.names for summary in summaries.values()), names)
-    scores = scores or {name: summary.scores for name, summary in summaries.items()}
+    names = next(iter(summaries.values())).names
+    scores = {name: summary.scores for name, summary in summaries.items()}
     measures = dict.fromkeys(measure for row in scores.values() for measure in row if not measure.startswith("Dice."))
     rows = [[measure, *(spell_score(measure, row.get(measure)) for row in scores.values())] for measure in measures]
     parts = [

@@ -64,6 +64,7 @@ def write_report(
         class_columns=class_columns,
         class_names=[name for name in names if any(name in scores for *_, scores in class_columns)],
         meanings={measure: meaning for summary in sets for measure, meaning in summary.meanings.items()},
+        units={measure: unit for summary in sets for measure, unit in summary.measured_in.items()},
         lower_is_better={measure for summary in sets for measure in summary.lower_is_better},
         charts={name: laid_out for name, curve in curves.items() if (laid_out := chart.lay_out_chart(curve))},
         frame=chart,

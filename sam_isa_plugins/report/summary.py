@@ -1,10 +1,12 @@
 """The scores of one set of images, as the commands print and store them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from prettytable import PrettyTable
+
+_LARGE_NUMBERS = ("BER", "HD95", "volumeError")
 
 
 @dataclass(frozen=True)
@@ -13,9 +15,11 @@ class Summary:
 
     Attributes:
         interval: the headline's 95 % interval. None where the set has only one group, or no such score.
-        count: how many images or volumes were scored, as `unit` says.
+        count: how many images or volumes were scored.
         groups: how many independent groups they form.
         names: those of the classes.
+        measured_in: the units of the measures that are lengths or volumes.
+        volumes: the name and the scores of each, where volumes were scored.
     """
 
     scores: Mapping[str, float]
@@ -26,11 +30,17 @@ class Summary:
     names: tuple[str, ...] = ()
     meanings: Mapping[str, str] = field(default_factory=dict)
     lower_is_better: frozenset[str] = frozenset()
-    unit: str = "images"
+    measured_in: Mapping[str, str] = field(default_factory=dict)
+    volumes: Sequence[Mapping[str, Any]] = ()
+
+    @property
+    def unit(self) -> str:
+        return "volumes" if self.volumes else "images"
 
     def to_dict(self) -> dict[str, Any]:
         interval = self.interval and list(self.interval)
-        return {**self.scores, "headline": self.headline, "interval": interval, "groups": self.groups}
+        volumes = {"units": dict(self.measured_in), "volumes": list(self.volumes)} if self.volumes else {}
+        return {**self.scores, "headline": self.headline, "interval": interval, "groups": self.groups, **volumes}
 
     @property
     def overall(self) -> dict[str, float]:
@@ -58,10 +68,11 @@ class Summary:
                 if any(name in scores for scores in by_class.values()):
                     table.add_row([name, *(spell_score(key, scores.get(name), 4) for key, scores in by_class.items())])
             lines.append(str(table))
-        width = max(map(len, self.overall))
+        width = max(map(len, self.overall), default=0)
         for key, score in self.overall.items():
             remark = f"  {self.meanings[key]}" if isinstance(score, int) and key in self.meanings else ""
-            lines.append(f"{key:<{width}}  {spell_score(key, score, 4)}{' %' * (key == 'BER')}{remark}")
+            unit = "%" if key == "BER" else self.measured_in.get(key, "")
+            lines.append(f"{key:<{width}}  {spell_score(key, score, 4)} {unit}".rstrip() + remark)
         return "\n".join(lines)
 
     def describe_interval(self, digits: int = 3) -> str:
@@ -82,4 +93,4 @@ class Summary:
 def spell_score(measure: str, score: float | None, digits: int = 3) -> str:
     if score is None:
         return "–"
-    return str(score) if isinstance(score, int) else f"{score:.{2 if measure == 'BER' else digits}f}"
+    return str(score) if isinstance(score, int) else f"{score:.{2 if measure in _LARGE_NUMBERS else digits}f}"

@@ -8,11 +8,9 @@ import numpy as np
 import pytest
 
 from sam_isa_plugins.cli.main import main
-from sam_isa_plugins.inference.prediction import Prediction
-from sam_isa_plugins.inference.writers.output_folder import OutputFolder
 from sam_isa_plugins.io import IGNORE, MaskClasses, save_labels
 from sam_isa_plugins.measures import score_labels, score_map, summarise, summarise_classes
-from support.pictures import EXACT_MASK_FORMS, VOC_COLOURS, draw_labels, draw_photo, paint, save
+from support.pictures import EXACT_MASK_FORMS, VOC_COLOURS, draw_labels, paint, save
 
 
 @pytest.fixture
@@ -23,9 +21,19 @@ def score(tmp_path):
             return status
         scores = json.loads((tmp_path / "out/scores.json").read_text())
         run.images = scores.pop("images")
-        return scores
+        return {key: value for key, value in scores.items() if key not in ("headline", "interval", "groups")}
 
     return run
+
+
+def without_names(scores):
+    """Black is the background where no class is named, which adds means without it."""
+    return [value for key, value in scores.items() if not key.endswith("_foreground")]
+
+
+def twice(labels):
+    """Three values with one patch each would look like numbered objects."""
+    return np.vstack([labels, labels])
 
 
 def soft_map(seed):
@@ -73,12 +81,12 @@ def test_ignored_pixels_of_a_two_class_set(score, tmp_path):
 @pytest.mark.parametrize("shown", [2, 3, 4])
 @pytest.mark.parametrize("values", [(0, 1, 2, 3), (0, 85, 170, 255), sorted(VOC_COLOURS[:4].tolist()), "palette"])
 def test_label_masks_even_with_a_class_that_no_true_mask_has(values, shown, score, tmp_path):
-    predicted, labels = draw_labels(4, seed=1), draw_labels(4) % shown
+    predicted, labels = twice(draw_labels(4, seed=1)), twice(draw_labels(4)) % shown
     for folder, array in (("maps", predicted), ("masks", labels)):
         save(tmp_path / folder / "a.png", *((array, VOC_COLOURS) if values == "palette" else (paint(array, values),)))
     expected = summarise_classes([score_labels(predicted, labels, 4)], "abcd")
     assert score("--classes", *"abcd") == expected
-    assert list(score().values()) == list(expected.values())
+    assert without_names(score()) == without_names(expected)
 
 
 @pytest.mark.parametrize(
@@ -87,13 +95,13 @@ def test_label_masks_even_with_a_class_that_no_true_mask_has(values, shown, scor
 @pytest.mark.parametrize("shown", [3, 4])
 @pytest.mark.parametrize("pattern", ["speckle", "ramps"])
 def test_a_poor_models_labels_are_not_taken_for_shades(values, shown, pattern, score, tmp_path):
-    labels = draw_labels(4) % shown
+    labels = twice(draw_labels(4)) % shown
     ramps = np.indices(labels.shape).sum(0).clip(0, 60) % 20
     predicted = np.random.default_rng(0).integers(0, 4, labels.shape) if pattern == "speckle" else ramps.clip(8, 11) - 8
     for folder, array in (("maps", predicted), ("masks", labels)):
         save(tmp_path / folder / "a.png", paint(array, values))
     expected = summarise_classes([score_labels(predicted, labels, 4)], "abcd")
-    assert list(score().values()) == list(expected.values())
+    assert without_names(score()) == without_names(expected)
 
 
 def test_probability_maps_against_several_classes_need_a_decision(score, tmp_path, capsys):
@@ -138,10 +146,12 @@ def test_classes_come_from_the_folder_that_predict_wrote(score, tmp_path, capsys
     classes = MaskClasses(("water", "land", "road"), ((200, 160, 40), (130, 40, 240), (110, 190, 220)), ignore=(155,))
     predicted, labels = draw_labels(3, seed=1), draw_labels(3)
     labels[:9] = IGNORE
-    image = save(tmp_path / "images/a.png", draw_photo())
-    OutputFolder(tmp_path / "found", [(image, "a")], classes).write(
-        image, draw_photo(), Prediction(predicted, 0.0 * labels)
-    )
+    # A folder from before sources.json, which has only its index and its classes.
+    (tmp_path / "found/masks").mkdir(parents=True)
+    save_labels(tmp_path / "found/masks/a.png", predicted, classes)
+    save(tmp_path / "found/maps/a.png", 0 * labels)
+    (tmp_path / "found/index.json").write_text(json.dumps({"a": str(tmp_path / "images/a.png")}))
+    (tmp_path / "found/mask-classes.json").write_text(json.dumps(classes.to_dict()))
     (tmp_path / "masks").mkdir()
     save_labels(tmp_path / "masks/a.png", labels, classes)
     expected = summarise_classes([score_labels(predicted, labels, 3)], classes.names)

@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from sam_isa_plugins.cli.main import main
 from sam_isa_plugins.errors import DivergedError
 from sam_isa_plugins.inference import OnnxPredictor
 from sam_isa_plugins.inference.writers.folder import OutputFolder
@@ -20,15 +19,10 @@ from support.pictures import draw_photo, save
 LABELS = squares((1, 2, 2, 10), (1, 30, 40, 2), (2, 20, 4, 20), (1, 25, 9, 1))
 
 
-@pytest.fixture
-def predict(tmp_path):
-    def run(*options, inputs=("in",), model="model.onnx", out="out"):
-        arguments = [tmp_path / model, *(tmp_path / name for name in inputs), "--out", tmp_path / out, *options]
-        return main(["predict", *map(str, arguments)])
-
+@pytest.fixture(autouse=True)
+def model_and_image(tmp_path):
     write_colour_model(tmp_path / "model.onnx", PLANTS)
     save_photo(tmp_path / "in/a.png", LABELS)
-    return run
 
 
 def files_below(folder):

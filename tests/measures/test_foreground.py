@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from sam_isa_plugins.errors import InputError
-from sam_isa_plugins.io import pair_folders, read_map, read_mask
+from sam_isa_plugins.io import read_map, read_mask
 from sam_isa_plugins.measures import MEASURES, bands, distances, score_map, summarise
 from sam_isa_plugins.measures.histograms import joint_histogram
 from support import measure_formulas as formulas
+from support.layouts import pair_folders
 from support.pictures import draw_labels
 
 pytestmark = pytest.mark.cross_section

@@ -54,3 +54,15 @@ def test_what_it_keeps_of_an_image_is_a_few_numbers():
     metric.process(None, [sample] * 10)
     assert len(metric.results) == 10
     assert len(pickle.dumps(metric.results)) < 10 * 500
+
+
+def test_maps_that_share_a_stem_are_all_kept(tmp_path):
+    """Each image goes to another instance, as on two processes."""
+    metrics = [ForegroundMetric(output_dir=str(tmp_path)) for _ in range(2)]
+    for metric, folder, level in zip(metrics, ("day", "night"), (0.2, 0.8), strict=True):
+        metric.dataset_meta = {"classes": ["background", "foreground"]}
+        fields = {"gt_sem_seg": {"data": torch.ones(1, 2, 2)}, "img_path": f"/set/{folder}/a.jpg"}
+        metric.process(None, [sample_of(torch.full((2, 2), level), **fields)])
+    metrics[0].compute_metrics([*metrics[0].results, *metrics[1].results])
+    saved = {path.relative_to(tmp_path).as_posix(): np.max(Image.open(path)) for path in tmp_path.rglob("*.png")}
+    assert saved == {"day/a.png": 51, "night/a.png": 204}

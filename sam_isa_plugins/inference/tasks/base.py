@@ -23,6 +23,8 @@ class Task(ABC):
 
     # Whether the network's channels are the classes' logits, so that their softmax gives probabilities.
     channels_are_classes = False
+    # Whether it has `score_volume`. Otherwise each slice is scored as an image.
+    scores_volumes = False
 
     def __init__(self, description: Description) -> None:
         self.description, self.classes = description, description.classes
@@ -61,6 +63,10 @@ class Task(ABC):
 
     @abstractmethod
     def score(self, prediction: Prediction, sample: Sample) -> Record: ...
+
+    def score_volume(self, predicted: np.ndarray, truth: np.ndarray, spacing: Sequence[float] | None) -> Record:
+        """Both are class indices, (slices, H, W)."""
+        raise TypeError(f"{self.description.task} are scored slice by slice")
 
     @abstractmethod
     def summarise(self, records: Sequence[Record]) -> dict[str, float]:

@@ -7,9 +7,10 @@ import numpy as np
 
 from ...checkpoints.description import Description
 from ...io import IGNORE, Sample
-from ...io.labels.classes import BACKGROUND_NAMES
+from ...io.labels.classes import is_background
 from ...io.labels.codes import Colour
 from ...measures import LOWER_IS_BETTER, score_labels, score_map, summarise, summarise_classes
+from ...measures.by_volume import VOLUME_MEASURES, score_volume, summarise_volumes, volumes_by_weights
 from ...measures.classes import CLASS_MEANS, classes_by_weights
 from ...measures.foreground import foreground_by_weights
 from ...measures.intervals import WeightedMeasure
@@ -25,12 +26,12 @@ from .base import Record, Task
 
 
 class ClassesTask(Task):
-    channels_are_classes = True
+    channels_are_classes = scores_volumes = True
 
     def __init__(self, description: Description, protocol: str = "field") -> None:
         super().__init__(description)
         self.protocol, self.is_binary = protocol, len(self.classes) == 2
-        named = (label for label, name in enumerate(self.classes.names) if name.casefold() in BACKGROUND_NAMES)
+        named = (label for label, name in enumerate(self.classes.names) if is_background(name))
         self.background = 0 if self.is_binary else next(named, None)
 
     @property
@@ -47,11 +48,12 @@ class ClassesTask(Task):
 
     @property
     def meanings(self) -> Mapping[str, str]:
-        return {name: measure.meaning for name, measure in FOREGROUND_MEASURES.items()} | CLASS_MEANS | OUTCOMES
+        meanings = {name: measure.meaning for name, measure in FOREGROUND_MEASURES.items()}
+        return meanings | CLASS_MEANS | VOLUME_MEASURES | OUTCOMES
 
     @property
     def lower_is_better(self) -> frozenset[str]:
-        return LOWER_IS_BETTER | {MISSED, FALSE_ALARM}
+        return LOWER_IS_BETTER | {MISSED, FALSE_ALARM, *VOLUME_MEASURES}
 
     def decode(self, maps: Maps, shape: Shape, threshold: float | None = None, min_area: int = 0) -> Prediction:
         prediction = Prediction.of(maps.blocks(shape), shape, threshold)
@@ -77,7 +79,12 @@ class ClassesTask(Task):
             return self.score_foreground(prediction, (labels == 1) * np.uint8(255), labels != IGNORE)
         return score_labels(prediction.labels, labels, len(self.classes), self.background)
 
+    def score_volume(self, predicted: np.ndarray, truth: np.ndarray, spacing: Sequence[float] | None) -> Record:
+        return score_volume(predicted, truth, self.classes.names, self.background, spacing)
+
     def summarise(self, records: Sequence[Record]) -> dict[str, float]:
+        if _are_volumes(records):
+            return summarise_volumes(records, self.classes.names, self.background)
         if self.is_binary:
             return summarise(records, self.protocol)
         return summarise_classes(records, self.classes.names, self.background)
@@ -86,6 +93,8 @@ class ClassesTask(Task):
         return any(record["union"]) if self.background is None else record.get("outcome") in (FOUND, MISSED)
 
     def measure_by_weights(self, records: Sequence[Record], name: str) -> WeightedMeasure:
+        if _are_volumes(records):
+            return volumes_by_weights(records, name, self.classes.names, self.background)
         if self.is_binary:
             return foreground_by_weights(records, name, self.protocol)
         return classes_by_weights(records, name, self.classes.names, self.background)
@@ -95,3 +104,7 @@ class ClassesTask(Task):
 
     def compare(self, rgb: np.ndarray, prediction: Prediction, sample: Sample) -> dict[str, np.ndarray]:
         return compare_labels(rgb, sample.labels(self.classes), prediction.labels, self.classes)
+
+
+def _are_volumes(records: Sequence[Record]) -> bool:
+    return any("of_volume" in record for record in records)

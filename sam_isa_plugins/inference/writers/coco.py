@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...io import MaskClasses
+from ...io import IGNORE, MaskClasses
 from ...io.annotations.outlines import coco_polygons
 from ...io.objects import Objects
 from ...io.text import read_json
@@ -61,6 +61,8 @@ def _read_entries(path: Path | None, categories: list[dict[str, Any]]) -> list[M
 
 def _regions(labels: np.ndarray, classes: MaskClasses) -> Iterator[dict[str, Any]]:
     for label, area, corners in coco_polygons(labels, classes.has_background):
+        if label == IGNORE:
+            continue
         low, high = np.floor(corners.min(0)), np.ceil(corners.max(0))
         yield {
             "category_id": _category_of(label, classes),

@@ -4,11 +4,10 @@ import json
 import shutil
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping
 from dataclasses import asdict
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from filelock import FileLock
@@ -16,8 +15,9 @@ from filelock import FileLock
 from ...errors import InputError
 from ...io import MaskClasses
 from ...io.atomic import open_atomically
+from ...io.containers import Container
 from ...io.inputs import DistinctNames
-from . import KINDS, TABLES
+from . import KINDS, TABLES, Selection
 from .coco import COCO_FILE
 from .contents import ALWAYS_GUARDED, CLASSES, INDEX, files_in, read_index, read_sources, stored_classes
 from .draft import Draft, Result
@@ -44,10 +44,11 @@ class OutputFolder:
         inputs: Mapping[Path, str],
         source: Source,
         classes: MaskClasses | None,
-        kinds: Collection[str],
+        selection: Selection,
         share: Collection[Path] | None = None,
     ) -> None:
-        self.folder, self.inputs, self.source, self.classes, self.kinds = folder, inputs, source, classes, kinds
+        self.folder, self.inputs, self.source, self.classes = folder, inputs, source, classes
+        self.selection = selection
         self.set_aside = 0
         self._numbers, self._committing = count(), threading.Lock()
         if not (folder / INDEX).exists():  # Not even a lock file may be left in a folder that is someone else's.
@@ -74,39 +75,37 @@ class OutputFolder:
         with self._locked():
             self._take_in(self._journal, self.classes)
 
-    def draft(self, image: Path) -> Draft:
-        title = self.inputs[image] + image.name.removeprefix(self.inputs[image].rpartition("/")[2])
-        return Draft(image, self.names[image], title, self._journal.folder / str(next(self._numbers)))
+    def draft(self, path: Path, container: Container) -> Draft:
+        title, scratch = PurePosixPath(self.inputs[path]).parent / path.name, str(next(self._numbers))
+        kinds = self.selection.for_input(container)
+        return Draft(container, self.names[path], str(title), kinds, self._journal.folder / scratch)
 
     def write(self, draft: Draft, result: Result) -> None:
-        for kind in self.kinds:
+        for kind in draft.kinds:
             if write := KINDS[kind].write:
                 write(result, draft)
         add_rows(result, draft)
 
-    @contextmanager
-    def committing(self, draft: Draft) -> Iterator[Draft]:
-        """The draft's files replace the input's earlier ones if the block ends well, and are dropped otherwise."""
-        try:
-            yield draft
-            files = {place: digest_of(path) for place, path in draft.files.items()}
-            line = {"name": draft.name, "source": asdict(self.source), "files": files, "entries": draft.entries}
-            with self._committing:
-                # In this order, a kill leaves no file that its record doesn't describe.
-                self._make_room(draft.files, self._sources)
-                self._journal.add(line)
-                self._sources.add(line)
-                for place, path in draft.files.items():
-                    shutil.move(path, self.folder / place)
-        finally:
-            draft.discard()
+    def commit(self, draft: Draft) -> list[str]:
+        """Puts the draft's files in place of the input's earlier ones, and returns their paths below the folder."""
+        files = draft.finish()
+        digests = {place: digest_of(path) for place, path in files.items()}
+        line = {"name": draft.name, "source": asdict(self.source), "files": digests, "entries": draft.entries}
+        with self._committing:
+            # In this order, a kill leaves no file that its record doesn't describe.
+            self._make_room(files, self._sources)
+            self._journal.add(line)
+            self._sources.add(line)
+            for place, path in files.items():
+                shutil.move(path, self.folder / place)
+        return list(files)
 
     def _locked(self) -> FileLock:
         return FileLock(self.folder / ".lock")
 
     def _require_only_predictions(self) -> Sources:
         """Predictions among a set's true masks would later be trained on and scored against."""
-        present = list(files_in(self.folder, dict.fromkeys([*ALWAYS_GUARDED, *self.kinds])))
+        present = list(files_in(self.folder, dict.fromkeys([*ALWAYS_GUARDED, *self.selection.kinds])))
         present += [place for place in (IMAGES_TABLE, OBJECTS_TABLE) if (self.folder / place).exists()]
         sources = read_sources(self.folder)  # Second, because other processes record a file before it appears.
         if foreign := [place for place in present if place not in sources.files]:
@@ -120,7 +119,7 @@ class OutputFolder:
 
     def _require_unedited(self, names: Collection[str]) -> None:
         for place, written in self._sources.files.items():
-            is_rewritten = place.partition("/")[0] in (*self.kinds, IMAGES_TABLE, OBJECTS_TABLE)
+            is_rewritten = place.partition("/")[0] in (*self.selection.kinds, IMAGES_TABLE, OBJECTS_TABLE)
             if is_rewritten and (written.name is None or written.name in names):
                 self._refuse_if_edited(place, self._sources)
 

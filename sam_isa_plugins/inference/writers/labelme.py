@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...io import MaskClasses
+from ...io import IGNORE, MaskClasses
 from ...io.annotations.outlines import labelme_polygons
 from ...io.objects import Objects
 from .draft import Draft, Result
@@ -18,7 +18,7 @@ def write_labelme(result: Result, draft: Draft) -> None:
     classes, labels, objects = result.task.classes, result.prediction.labels, result.prediction.objects
     if objects is None:
         regions = labelme_polygons(labels, classes.has_background)
-        shapes = [_shape(classes.names[label], "polygon", corners) for label, _, corners in regions]
+        shapes = [_shape(classes.names[label], "polygon", corners) for label, _, corners in regions if label != IGNORE]
     else:
         shapes = list(_shapes_of_objects(objects, classes))
     content = {
@@ -31,7 +31,7 @@ def write_labelme(result: Result, draft: Draft) -> None:
         "imageWidth": labels.shape[1],
         "predictionClasses": classes.to_dict(),
     }
-    draft.new_file(f"labelme/{draft.name}.json").write_text(json.dumps(content))
+    draft.new_file(f"labelme/{draft.stem_of(result.plane)}.json").write_text(json.dumps(content))
 
 
 def _shapes_of_objects(objects: Objects, classes: MaskClasses) -> Iterator[dict[str, Any]]:

@@ -6,17 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
+from ...io.containers import Plane
 from ..blocks import Block, Maps
 from ..prediction import softmax
+from ..tasks import Task
 from .draft import Draft
 
 _TYPE = np.dtype("<f2")
 
 
-def saving_probabilities(draft: Draft, classes: int, maps: Maps) -> Maps:
+def saving_probabilities(draft: Draft, plane: Plane, task: Task, maps: Maps) -> Maps:
     """The same maps, which write the file as they are decoded. So they are never whole in memory."""
-    path = draft.new_file(f"probabilities/{draft.name}.npy")
-    return replace(maps, blocks=lambda shape: _saving(maps.blocks(shape), path, (classes, *shape)))
+    path = draft.new_file(f"probabilities/{draft.stem_of(plane)}.npy")
+    return replace(maps, blocks=lambda shape: _saving(maps.blocks(shape), path, (task.channels, *shape)))
 
 
 def _saving(blocks: Iterable[Block], path: Path, shape: tuple[int, int, int]) -> Iterator[Block]:
