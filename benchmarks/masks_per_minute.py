@@ -1,6 +1,7 @@
 """`finetune`'s default beside `--model vit-b` and segmentation_models.pytorch's U-Net, each given the same minutes.
 
-All three train and are scored on one manifest: on its first test set, or else on its validation split. The U-Net
+`--model fast` is run too, on its own budget.
+All train and are scored on one manifest: on its first test set, or else on its validation split. The U-Net
 (ResNet-18 from ImageNet) gets the default's views and losses, and trains until its time is up. It needs
 `pip install segmentation-models-pytorch`. Results that are in the work directory already are not made again.
 """
@@ -21,7 +22,7 @@ SAMPLES = {
     "DRIVE": ("as-downloaded/DRIVE", "--masks 1st_manual"),
     "SBU": ("SBU-shadow", "--task shadow"),
 }
-CONTENDERS = ("default", "vit-b", "u-net")
+CONTENDERS = ("default", "fast", "vit-b", "u-net")
 
 Result = dict[str, Any]
 
@@ -53,7 +54,7 @@ def u_net(default: Path, seconds: float, measure: str) -> Result:
 
     from sam_isa_plugins.engine import load_config
     from sam_isa_plugins.engine.machine.choice import Machine
-    from sam_isa_plugins.inference.scoring import score_against_pair, summarise_records
+    from sam_isa_plugins.inference.scoring import score_samples, summarise_scored
     from sam_isa_plugins.io import Manifest
     from sam_isa_plugins.seg import Predictor
     from sam_isa_plugins.seg.trained import read_trained_model
@@ -86,8 +87,7 @@ def u_net(default: Path, seconds: float, measure: str) -> Result:
             optimiser.step()
     predictor = Predictor.around(model, read_trained_model(default / "adapter.safetensors").description, machine)
     pairs = next(iter(manifest.tests.values()), manifest.splits["val"])
-    records = [score_against_pair(predictor(pair.image), pair, manifest.classes) for pair in pairs]
-    score = summarise_records(records, manifest.classes.names)[measure]
+    score = summarise_scored(predictor.task, score_samples(predictor, pairs, "the U-Net")).scores[measure]
     return {"measure": measure, "score": score, "seconds": time.perf_counter() - start}
 
 
@@ -97,8 +97,9 @@ def results_on(name: str, args: argparse.Namespace) -> dict[str, Result]:
     results: dict[str, Result] = {}
     for contender in CONTENDERS:
         if not (file := folder / f"{contender}.json").is_file() and contender in ("default", *args.peers):
-            if contender == "default":
-                result = finetune(folder / contender, args.data / data, *options.split(), "--seed", args.seed)
+            if contender in ("default", "fast"):
+                model = ["--model", "fast"] if contender == "fast" else []
+                result = finetune(folder / contender, args.data / data, *options.split(), *model, "--seed", args.seed)
             elif contender == "vit-b":
                 result = sam(
                     folder / contender, folder / "default", results["default"]["seconds"], *task, "--seed", args.seed
@@ -120,7 +121,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     rows = {name: results_on(name, args) for name in args.samples}
-    print(f"| sample | measure | {' | '.join(CONTENDERS)} |\n|---|---|---|---|---|")
+    print(f"| sample | measure | {' | '.join(CONTENDERS)} |\n{'|---' * (len(CONTENDERS) + 2)}|")
     for name, results in rows.items():
         cells = (results.get(contender) for contender in CONTENDERS)
         shown = (f"{cell['score']:.3f} in {cell['seconds'] / 60:.1f} min" if cell else "" for cell in cells)

@@ -13,7 +13,7 @@ from ...models.presets import Preset
 
 # Tiles are for fine detail and small things, so some views stay sharp and some seek out objects.
 _TILE_VIEWS = {"exact": 0.35, "on_objects": 0.5}
-MOST_ENLARGEMENT, _LEAST_SIDE = 3, 112
+MOST_ENLARGEMENT, _LEAST_SIDE = 2.5, 112
 
 
 @dataclass(frozen=True)
@@ -72,8 +72,10 @@ class Recipe(ABC):
     def augmentation(self, description: Description) -> list[dict[str, Any]]:
         """The steps that make a new view of an image that has been resized for the model."""
         view = {"type": "RandomView", "size": description.size, "mirror": description.may_be_mirrored}
-        # Where the channels are neighbouring slices, tinting one of them would look like a change of depth.
-        light = {"type": "Relight", **({"tint": False} if getattr(description.intensity, "neighbours", None) else {})}
+        light: dict[str, Any] = {"type": "Relight"}
+        if description.intensity.neighbours:
+            view["zoom"] = (0.87, 1.15)  # Organs have about one size, which helps to find them.
+            light["tint"] = False  # The channels are slices, so a tint would look like a change of depth.
         return [view | (_TILE_VIEWS if description.tile else {}), light]
 
     def training_config(self, description: Description) -> Config:
