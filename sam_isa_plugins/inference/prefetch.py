@@ -1,10 +1,15 @@
 """Keeps a model busy while its inputs are read and its results are written."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import groupby, islice
+from pathlib import Path
 from typing import Any, TypeVar
+
+from ..io.containers import open_container
+from ..io.containers.pictures.decode import LARGE_PIXELS
 
 Item = TypeVar("Item")
 Loaded = TypeVar("Loaded")
@@ -64,3 +69,8 @@ def streamed(items: Iterator[Item], start: Callable[[Item], Callable[[], None]])
             writing = writer.submit(rest)
         if writing is not None:
             writing.result()
+
+
+def is_large(image: Path) -> bool:
+    """Whether memory should hold no other image beside it."""
+    return math.prod(open_container(image, axis="channels").shape) > LARGE_PIXELS
