@@ -25,7 +25,9 @@ MEANINGS = {
     "merged": "true objects that were found as one with another",
     "split": "true objects that were found in several pieces",
 }
-LOWER_IS_BETTER = frozenset({"count error", "missed", "false", "merged", "split"})
+_MISTAKES = ("missed", "false", "merged", "split")
+_COUNTS = ("true objects", *_MISTAKES)
+LOWER_IS_BETTER = frozenset({"count error", *_MISTAKES})
 _RECALLS = np.linspace(0, 1, 101)
 
 
@@ -60,7 +62,7 @@ def summarise_objects(records: Sequence[Record], names: Sequence[str]) -> dict[s
     """`names` start with the background. A measure that the records don't define is left out."""
     once = np.ones(len(records))
     scores = {name: measure(once) for name, measure in object_measures(records, names).items()}
-    return {name: float(score) for name, score in scores.items() if not np.isnan(score)}
+    return {name: (int if name in _COUNTS else float)(score) for name, score in scores.items() if not np.isnan(score)}
 
 
 def object_measures(records: Sequence[Record], names: Sequence[str]) -> dict[str, Measure]:
@@ -74,7 +76,7 @@ def object_measures(records: Sequence[Record], names: Sequence[str]) -> dict[str
             measures[f"{kind} AP50"] = _mean_precision(list(rankings.values()), slice(1))
             if len(names) > 2 and not for_each_class:
                 for label, ranking in rankings.items():
-                    for_each_class[f"{kind} AP/{names[label]}"] = _mean_precision([ranking], slice(None))
+                    for_each_class[f"{kind} AP.{names[label]}"] = _mean_precision([ranking], slice(None))
 
     true = np.array([sum(record["true"]) for record in records])
     found = np.array([record["found"] for record in records])
@@ -85,7 +87,7 @@ def object_measures(records: Sequence[Record], names: Sequence[str]) -> dict[str
     measures["F1"] = _ratio(2 * matched[:, 0], true + found)
     measures["count error"] = _ratio(np.abs(found - true), true)
     measures["true objects"] = true.dot
-    for mistake in ("missed", "false", "merged", "split"):
+    for mistake in _MISTAKES:
         measures[mistake] = np.array([record[mistake] for record in records]).dot
     return measures | for_each_class
 
