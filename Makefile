@@ -24,7 +24,7 @@ INSTALL_TORCH = .venv/bin/pip install uv && .venv/bin/uv pip install --python .v
 ifneq ($(TORCH_SOURCE),)
 .PHONY: .venv/installed
 endif
-.PHONY: install demo test test-quick lint install-classic install-onedl test-classic test-onedl
+.PHONY: install demo docs test test-quick lint install-classic install-onedl test-classic test-onedl
 
 install: .venv/installed
 install-classic: .venv-classic/installed
@@ -33,8 +33,14 @@ install-onedl: .venv-onedl/installed
 demo: install
 	PATH="$(CURDIR)/.venv/bin:$$PATH" bash tools/demo.sh
 
-test: lint .venv/transformers
+test: lint docs .venv/transformers
 	$(call PYTEST,.venv)
+
+# The site is build/site/index.html. A broken link fails the build.
+docs: install
+	rm -rf build/manual && mkdir -p build/manual
+	tar -cf - *.md LICENSE docs configs projects benchmarks sam_isa_plugins/cls/assets/*.txt | tar -xf - -C build/manual
+	.venv/bin/mkdocs build
 
 test-quick: install
 	$(call PYTEST,.venv) -m quick
@@ -53,7 +59,7 @@ lint: install
 .venv/installed: setup.cfg constraints.txt
 	$(PYTHON) -m venv .venv
 	$(if $(TORCH_SOURCE),$(INSTALL_TORCH))
-	.venv/bin/pip install --no-compile --constraint constraints.txt --editable '.[all,test,lint]'
+	.venv/bin/pip install --no-compile --constraint constraints.txt --editable '.[all,test,lint,docs]'
 	$(call MEND_OPENCV,.venv)
 	touch $@
 
