@@ -43,7 +43,7 @@ def finish(
     held_out = held_out or score_samples(predictor, samples, title, work_dir.validation, work_dir.adapter)
     tests = {name: summary_of(score_samples(predictor, test, name)) for name, test in manifest.tests.items()}
     summaries = {title: summary_of(held_out), **tests}
-    files = [entry["image"] for entry in held_out]
+    files = list(dict.fromkeys(entry["image"] for entry in held_out))
     origins = {
         name: {"origin": f"from {test[0].image.parent}", "count": len(test)} for name, test in manifest.tests.items()
     }

@@ -67,7 +67,10 @@ def plan_run(asked: Settings, manifest: Manifest, machine: Machine, start: Descr
     else:
         scale, reason = None if asked.scale == WHOLE else float(asked.scale), "as asked"
     tiled = scale is not None
-    recipe = recipe_for(model := named or DEFAULT_MODELS[kind][tiled])
+    model = named or DEFAULT_MODELS[kind][tiled]
+    if not (named or asked.attention):  # The task's own choice may have no attention.
+        model = task.default_model(model, machine.device.type == "cpu", tiled)
+    recipe = recipe_for(model)
     if not (base := asked.base or recipe.default_base()):
         raise InputError(f"timm names no weights for {recipe.preset.arch}: give them with --base")
 

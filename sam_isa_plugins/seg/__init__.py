@@ -13,6 +13,7 @@ from .dataset import MaskDataset
 from .heads import DetailHead, SAMDecoderHead
 from .losses import BalancedBCELoss, SoftIoULoss
 from .metric import ForegroundMetric
+from .objects import ObjectHead, ObjectMetric, PackObjects, ReadObjects
 from .predictor import Predictor
 from .prompted import PromptedSAM
 from .remember import Remember, RememberHook
@@ -27,6 +28,9 @@ __all__ = [
     "ForegroundMetric",
     "MaskDataset",
     "MeanProbabilityTTAModel",
+    "ObjectHead",
+    "ObjectMetric",
+    "PackObjects",
     "PackView",
     "Prediction",
     "Predictor",
@@ -34,6 +38,7 @@ __all__ = [
     "RandomView",
     "ReadImage",
     "ReadMask",
+    "ReadObjects",
     "Relight",
     "Remember",
     "RememberHook",

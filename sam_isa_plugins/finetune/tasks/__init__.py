@@ -2,7 +2,12 @@
 
 from .base import TrainingTask
 from .classes import ClassesTraining
+from .objects import BoxesTraining, ObjectsTraining
 
 __all__ = ["TRAINING_TASKS", "TrainingTask"]
 
-TRAINING_TASKS: dict[str, type[TrainingTask]] = {"classes": ClassesTraining}
+TRAINING_TASKS: dict[str, type[TrainingTask]] = {
+    "classes": ClassesTraining,
+    "objects": ObjectsTraining,
+    "boxes": BoxesTraining,
+}

@@ -40,6 +40,9 @@ class TrainingTask(ABC):
     def metric(self, description: Description) -> dict[str, Any]:
         """The config of the metric that gives the headline during training."""
 
+    def default_model(self, usual: str, on_a_cpu: bool, tiled: bool) -> str:
+        return usual
+
     def budget(self, usual: Budget, scale: float | None) -> Budget:
         return usual
 
