@@ -3,20 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ..io import DataOptions, Inspection, Sample, splits
+from ..io import DataOptions, Inspection, Sample
+from ..io.splits import make_folds
 from .prepare import Prepared, prepare_on
+from .start import seen_by
 from .work_dir import WorkDir
 
 
 def fold_runs(whole: Prepared, work_dir: WorkDir) -> Iterator[tuple[Prepared, WorkDir]]:
     """They have the settings of the run on all images, so that their scores speak for its model."""
     data, settings = whole.data, whole.plan.settings
-    seen_before = whole.start.description.seen if whole.start else frozenset()
-    samples = data.manifest.splits["train"]
-    seen = frozenset(sample for sample, digest in data.digests.items() if digest in seen_before)
-    for number, held_out in enumerate(
-        splits.make_folds(samples, settings.folds or 0, data.survey.pixels, seen), start=1
-    ):
+    seen = data.survey.seen_among(seen_by(whole.start, settings.start))
+    parts = make_folds(data.manifest.splits["train"], settings.folds or 0, data.survey.pixels, seen)
+    for number, held_out in enumerate(parts, start=1):
         folder = work_dir.fold(number)
         of_fold = replace(settings, folds=None, data=DataOptions([str(folder.manifest.absolute())]))
         fold = _holding_out(data, held_out, f"in fold {number} of {settings.folds}")
