@@ -6,7 +6,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..io import IGNORE, MaskClasses
-from ..io.discover.values import categories
+from ..io.discover.values.categories import extended_by
 from ..io.labels.matching import match_classes
 from .prediction import Prediction
 
@@ -35,7 +35,6 @@ class Relabelling:
                 f"({', '.join(model.names)}); name their values with --classes NAME=VALUE, "
                 "or score all objects as one with --classes object"
             )
-        extended_by = vars(categories).get("extended_by") or vars(categories)["_extended_by"]
         classes = extended_by(truth, only_model) if only_model else truth
         further = iter(range(len(truth), len(classes)))
         return cls(classes, tuple(next(further) if match is None else match for match in matches))

@@ -4,11 +4,14 @@ from ...checkpoints.description import Description
 from ...errors import InputError
 from .base import Record, Task
 from .classes import ClassesTask
+from .objects import BoxesTask, ObjectsTask
 
 __all__ = ["TASKS", "Record", "Task", "task_of"]
 
 TASKS: dict[str, type[Task]] = {
     "classes": ClassesTask,
+    "objects": ObjectsTask,
+    "boxes": BoxesTask,
 }
 
 
