@@ -1,98 +1,236 @@
-"""A validation split that doesn't leak: variants and copies of one photograph stay on one side."""
+"""Divides a set for validation or cross-validation, without dividing a group.
+
+No seed takes part: a split follows from the files' names, so it is the same in every run and on every machine.
+"""
 
 import hashlib
-import re
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
-from typing import Literal
-
-import cv2
-import numpy as np
+from typing import Any, Literal
 
 from ..errors import InputError
+from .groups import find_groups, is_variant, order_of, photo_of
+from .labels.classes import IGNORE
 from .sample import Sample
+from .survey import Survey
 
-# Roboflow exports the augmented variants of a photograph as NAME.rf.HASH.
-_VARIANT = re.compile(r"\.rf\.[0-9a-z]+$", re.IGNORECASE)
-_SIDE = 32
-# In deviations of the thumbnail. Saving again as JPEG or at another size moves it by less.
-_COPY_TOLERANCE = 0.15
+VALIDATION_SHARE = 0.15
 
-
-def fingerprint(rgb: np.ndarray) -> np.ndarray:
-    return cv2.resize(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
+Pixels = Mapping[Sample, Counter[int]]  # of each class
+Group = tuple[Sample, ...]
 
 
-def find_families(images: Iterable[Path], fingerprints: Mapping[Path, np.ndarray] | None = None) -> dict[Path, Path]:
-    """For each image, the first of those that show the same photograph."""
-    first = {image: image for image in sorted(images)}
+@dataclass(frozen=True)
+class Division:
+    """A set's splits, in which each sample has its group.
 
-    def root(image: Path) -> Path:
-        while first[image] != image:
-            first[image] = image = first[first[image]]
-        return image
+    Attributes:
+        drawn: how the validation split was drawn. None where it was given.
+        leaks: validation and test samples, each with a training sample of which it is a near copy or whose group it
+            shares, or with None if the start model was trained on it.
+        remarks: lines for a person, on the classes that a side lacks.
+    """
 
-    namesakes: dict[str, Path] = {}
-    links = [(image, namesakes.setdefault(_photo(image), image)) for image in first if _VARIANT.search(image.stem)]
-    for link in (*links, *_copies(fingerprints or {})):
-        low, high = sorted(map(root, link))
-        first[high] = low
-    return {image: root(image) for image in first}
+    splits: dict[str, list[Sample]]
+    drawn: str | None
+    leaks: list[tuple[Sample, Sample | None]]
+    remarks: list[str]
+
+
+def divide(
+    splits: Mapping[str, Sequence[Sample]],
+    found: Survey,
+    pattern: str | None = None,
+    roots: Sequence[Path] = (),
+    seen: Collection[str] = frozenset(),
+) -> Division:
+    """Finds the groups and, if "val" is empty, draws it from "train".
+
+    `pattern` and `roots` are as `find_groups` takes them. `seen` has the digests of a start model's training images.
+    """
+    groups = find_groups(splits, found, pattern, roots)
+    divided = {name: [replace(one, group=groups.names[one]) for one in split] for name, split in splits.items()}
+    known = found.seen_among(seen)
+    drawn = None
+    if not divided.get("val"):
+        held = draw_validation(divided["train"], found.pixels, known)
+        kinds = [*groups.kinds, *["what the start model was trained on"] * bool(known and known.isdisjoint(held))]
+        drawn = "held out of the training images" + (f", without dividing {' or '.join(kinds)}" if kinds else "")
+        divided["val"] = [sample for sample in divided["train"] if sample in held]
+        divided["train"] = [sample for sample in divided["train"] if sample not in held]
+
+    remarks, shown = [], _labels(found.pixels, found.pixels)
+    for name, side in (("train", "training"), ("val", "validation")):
+        labels = _labels(divided[name], found.pixels)
+        if not any(labels):
+            cause = "; the foreground is all in one group, so label more, or give --val" if drawn and any(shown) else ""
+            raise InputError(f"{divided[name][0].label_path.parent}: no {side} image has any foreground{cause}")
+        if lacking := [found.classes.names[label] for label in sorted(shown - labels) if label]:
+            remarks.append(f"No {side} image shows {', '.join(lacking)}.")
+    return Division(divided, drawn, find_leaks(divided, groups.copies, known), remarks)
+
+
+def draw_validation(samples: Sequence[Sample], pixels: Pixels, seen: Collection[Sample] = frozenset()) -> set[Sample]:
+    """About 15 % of the samples, in whole groups, with every class on both sides where that is possible.
+
+    Groups with a `seen` sample stay out of it, unless the others have no foreground.
+    """
+    groups = _ranked(samples)
+    wanted = max(round(VALIDATION_SHARE * len(samples)), 1)
+    held = _take(groups, wanted, len(samples))
+    unseen = [group for group in groups if not any(sample in seen for sample in group)]
+    if len(unseen) < len(groups) and any(_labels(_joined(unseen), pixels)):
+        # Most of the new images are there to be trained on, even if that leaves validation fewer than it would get.
+        usual = len(_joined(set(held) & set(unseen)))
+        wanted = max(usual, round(VALIDATION_SHARE * len(_joined(unseen))), 1)
+        held = _take(unseen, wanted, len(samples))
+    else:
+        unseen = groups
+    return _joined(_Balance(groups, unseen, held, pixels).improved(wanted))
+
+
+def make_folds(
+    samples: Sequence[Sample], count: int, pixels: Pixels, seen: Collection[Sample] = frozenset()
+) -> list[list[Sample]]:
+    """The held-out parts for cross-validation: whole groups, with each class spread over them as evenly as it can be.
+
+    Groups with a `seen` sample, which a start model was trained on, are in none of them.
+    """
+    groups = [group for group in _ranked(samples) if not any(sample in seen for sample in group)]
+    labels = {group: _labels(group, pixels) - {0} for group in groups}
+    if not 2 <= count <= (most := sum(map(bool, labels.values()))):
+        new = " that the start model has not seen" if seen else ""
+        raise InputError(
+            f"--folds {count}: it takes 2 or more, and a group with foreground for each; there are {most}{new}"
+        )
+    spread = Counter(label for own in labels.values() for label in own)
+    rarest = {group: min(own, key=lambda label: (spread[label], label), default=None) for group, own in labels.items()}
+    folds: list[set[Sample]] = [set() for _ in range(count)]
+    holding: list[Counter[int | None]] = [Counter() for _ in range(count)]
+    for group in sorted(groups, key=lambda group: (spread.get(rarest[group] or 0, len(groups) + 1), -len(group))):
+        best = min(range(count), key=lambda fold: (bool(folds[fold]), holding[fold][rarest[group]], len(folds[fold])))
+        folds[best].update(group)
+        holding[best].update(dict.fromkeys(labels[group], len(group)))
+    return [[sample for sample in samples if sample in fold] for fold in folds]
+
+
+def find_families(images: Iterable[Path], fingerprints: Mapping[Path, Any]) -> dict[Path, Path]:
+    """Until its last caller has moved to `divide`."""
+    firsts: dict[object, Path] = {}
+    keys = {one: photo_of(one) if is_variant(one) else fingerprints[one].tobytes() for one in sorted(images)}
+    return {image: firsts.setdefault(key, image) for image, key in keys.items()}
 
 
 def hold_out(
-    pairs: Sequence[Sample],
-    part: Literal["train", "val"],
-    share: float,
-    seed: int = 0,
-    families: Mapping[Path, Path] | None = None,
+    pairs: Sequence[Sample], part: Literal["train", "val"], share: float, seed: int = 0, families: Any = None
 ) -> list[Sample]:
-    """Validation gets the `share` of pairs with the lowest SHA-256 of "SEED:STEM": the same on every machine."""
+    """For configs: validation gets the `share` of pairs with the lowest SHA-256 of "SEED:STEM". No file is read."""
     if part not in ("train", "val") or not 0 < share < 1:
         raise InputError(f"holdout needs part 'train' or 'val' and a share between 0 and 1, not {part!r} and {share}")
-    families = families or find_families(pair.image for pair in pairs)
-    members = defaultdict(list)
-    for pair in pairs:
-        members[families[pair.image]].append(pair)
-    if len(members) < 2:
-        raise InputError(
-            f"{pairs[0].image.parent}: one photograph can't be divided into training and validation; give --val"
-        )
-
-    def rank(image: Path) -> tuple[bytes, Path]:
-        return hashlib.sha256(f"{seed}:{_photo(image)}".encode(errors="surrogateescape")).digest(), image
-
-    held: set[Sample] = set()
-    wanted = max(round(share * len(pairs)), 1)
-    ranked = [members[image] for image in sorted(members, key=rank)]
-    for family in ranked:
-        # A family is taken if that brings the count closer to the one wanted.
-        if len(family) < 2 * (wanted - len(held)) and len(held) + len(family) < len(pairs):
-            held.update(family)
-    smallest = min(ranked, key=len)
-    held = held or set(smallest)
+    grouped = [replace(pair, group=str(families[pair.image])) for pair in pairs] if families else pairs
+    held = _joined(_take(_ranked(grouped, seed), max(round(share * len(pairs)), 1), len(pairs)))
     return [pair for pair in pairs if (pair in held) == (part == "val")]
 
 
-def _photo(image: Path) -> str:
-    return _VARIANT.sub("", image.stem)
+def _ranked(samples: Sequence[Sample], seed: int = 0) -> list[Group]:
+    """The groups, in an order that looks random and that a further file doesn't change."""
+    members = defaultdict(list)
+    for sample in sorted(samples, key=order_of):
+        members[sample.group or (photo_of(sample.image) if is_variant(sample.image) else sample.image)].append(sample)
+    if len(members) < 2:
+        what = f"all images are of the group {samples[0].group}, which" if samples[0].group else "one photograph"
+        raise InputError(f"{samples[0].image.parent}: {what} can't be divided into training and validation; give --val")
+
+    def digest(text: str) -> bytes:
+        return hashlib.sha256(f"{seed}:{text}".encode(errors="surrogateescape")).digest()
+
+    return sorted(map(tuple, members.values()), key=lambda one: (digest(photo_of(one[0].image)), digest(one[0].group)))
 
 
-def _copies(fingerprints: Mapping[Path, np.ndarray]) -> list[tuple[Path, Path]]:
-    if not fingerprints:
-        return []
-    from scipy.spatial import KDTree  # Here, as it takes a quarter of a second to import.
+def _take(groups: Sequence[Group], wanted: int, total: int) -> list[Group]:
+    """Takes each group in turn if that brings the count closer to the one wanted, and leaves something over."""
+    taken, size = [], 0
+    for group in groups:
+        if len(group) < 2 * (wanted - size) and size + len(group) < total:
+            taken.append(group)
+            size += len(group)
+    return taken or [min(groups, key=len)]
 
-    equal: dict[bytes, Path] = {}
-    links = [(image, equal.setdefault(fingerprints[image].tobytes(), image)) for image in sorted(fingerprints)]
-    images = list(equal.values())
-    prints = np.array([fingerprints[image] for image in images], np.float32)
-    prints /= prints.std(axis=(1, 2), keepdims=True) + 1
-    # Coarse means find a few near images quickly, and the whole thumbnails then decide.
-    coarse = prints.reshape(len(images), 4, _SIDE // 4, 4, _SIDE // 4).mean(axis=(2, 4)).reshape(len(images), -1)
-    _, neighbours = KDTree(coarse).query(coarse, k=8, p=np.inf, distance_upper_bound=_COPY_TOLERANCE / 2)
-    for index, others in enumerate(neighbours):
-        near = [other for other in others if other < len(images) and other != index]
-        links += [(images[index], images[o]) for o in near if np.abs(prints[index] - prints[o]).max() < _COPY_TOLERANCE]
-    return links
+
+def _joined(groups: Iterable[Group]) -> set[Sample]:
+    return {sample for group in groups for sample in group}
+
+
+def _labels(samples: Iterable[Sample], pixels: Pixels) -> frozenset[int]:
+    return frozenset(label for sample in samples for label, count in pixels[sample].items() if count) - {IGNORE}
+
+
+class _Balance:
+    """Moves groups between the two sides for as long as that puts more classes on both."""
+
+    _MOST_SWAPS = 40  # kinds of group on each side
+
+    def __init__(self, groups: list[Group], movable: list[Group], held: list[Group], pixels: Pixels) -> None:
+        self.groups, index_of = groups, {group[0]: index for index, group in enumerate(groups)}
+        self.movable, self.held = [index_of[group[0]] for group in movable], {index_of[group[0]] for group in held}
+        self.labels = [_labels(group, pixels) for group in groups]
+        self.everywhere = Counter(label for labels in self.labels for label in labels)
+        self.in_held = Counter(label for index in self.held for label in self.labels[index])
+
+    def improved(self, wanted: int) -> list[Group]:
+        first = set(self.held)
+        while move := self._better_move():
+            self.in_held = self._after(move)
+            self.held ^= set(move)
+        # The moves may have changed the size, so groups that no class needs make up for that.
+        excess = sum(len(self.groups[index]) for index in self.held) - wanted
+        for index in () if self.held == first else self.movable[:: -1 if excess > 0 else 1]:
+            change = len(self.groups[index]) * (-1 if index in self.held else 1)
+            if abs(excess + change) < abs(excess) and self._lack(after := self._after([index])) <= self._lack(
+                self.in_held
+            ):
+                self.in_held, excess = after, excess + change
+                self.held ^= {index}
+        return [self.groups[index] for index in self.held]
+
+    def _after(self, move: Sequence[int]) -> Counter[int]:
+        counts = self.in_held.copy()
+        for index in move:
+            (counts.subtract if index in self.held else counts.update)(self.labels[index])
+        return counts
+
+    def _lack(self, in_held: Counter[int]) -> tuple[int, int, int]:
+        """The sides without foreground, the classes that are not trained on, and those that are not validated."""
+        trained, validated = ([label for label in side if label] for side in (self.everywhere - in_held, +in_held))
+        count = len(self.everywhere.keys() - {0})
+        return (not trained) + (not validated), count - len(trained), count - len(validated)
+
+    def _better_move(self) -> Sequence[int] | None:
+        """One group, or two if none helps. Of a side's groups with the same classes, only the smallest is tried."""
+        if not any(lack := self._lack(self.in_held)):
+            return None
+        by_size = sorted(self.movable, key=lambda index: len(self.groups[index]))
+        kinds = list({(self.labels[index], index in self.held): index for index in reversed(by_size)}.values())
+        kinds.sort(key=lambda index: (len(self.groups[index]), index))
+        inside, outside = ([i for i in kinds if (i in self.held) == side][: self._MOST_SWAPS] for side in (True, False))
+        for moves in ([(index,) for index in kinds], list(product(inside, outside))):
+            allowed = (move for move in moves if 0 < len(self.held ^ set(move)) < len(self.groups))
+            best = min(allowed, key=lambda move: self._lack(self._after(move)), default=())
+            if self._lack(self._after(best)) < lack:
+                return best
+        return None
+
+
+def find_leaks(
+    splits: Mapping[str, Sequence[Sample]], copies: Sequence[tuple[Sample, Sample]], seen: Collection[Sample]
+) -> list[tuple[Sample, Sample | None]]:
+    """As `Division` has them, for samples that have their groups."""
+    trained = set(splits["train"])
+    in_group = {sample.group: sample for sample in reversed(splits["train"]) if sample.group}
+    copy_of = {one: other for pair in reversed(copies) for one, other in (pair, pair[::-1]) if other in trained}
+    scored = [sample for name, split in splits.items() if name != "train" for sample in split]
+    originals = [(sample, copy_of.get(sample) or in_group.get(sample.group)) for sample in scored]
+    return [(sample, original) for sample, original in originals if original or sample in seen]

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -10,17 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import InputError
-from .annotations.categories import objects_of_drawing
 from .annotations.shapes import Skipped
-from .containers.pictures.images import AS_STORED, as_rgb, pick_channels
-from .discover.values import Finding, MaskFinding, Meaning, ShapeFinding, find_meaning, settle_classes
-from .intensity import Intensity, Span, measure_span, span_of_set
+from .containers.pictures.decode import read_header
+from .containers.pictures.images import AS_STORED, pick_channels
+from .discover.values import Finding, MaskFinding, Meaning, ShapeFinding, find_meaning
+from .groups.copies import Thumbnail
+from .intensity import Intensity
+from .intensity_of_set import Brightness, settle_intensity
 from .labels.classes import IGNORE, MaskClasses
-from .labels.codes import CodedMask, codes_of, count_codes
-from .labels.regions import objects_of_mask
+from .labels.codes import count_codes
 from .parallel import map_on_all_cores
 from .sample import Sample, shape_problem
-from .splits import fingerprint
 
 # Enough of a JPEG to notice damage and to recognise a copy.
 _LEAST_SIDE = 128
@@ -45,8 +45,8 @@ class Survey:
     pixels: dict[Sample, Counter[int]]
     object_counts: dict[Sample, Counter[int]]
     digests: dict[Sample, str]
-    fingerprints: dict[Path, np.ndarray]
-    spans: dict[Sample, Span | None]
+    thumbnails: dict[Sample, Thumbnail]
+    brightness: dict[Sample, Brightness | None]
     given_intensity: Intensity = AS_STORED
     shape_count: int = 0
     skipped: list[Skipped] = field(default_factory=list)
@@ -54,13 +54,25 @@ class Survey:
     remarks: list[str] = field(default_factory=list)
 
     def intensity_of(self, samples: Iterable[Sample]) -> Intensity:
-        """As these samples alone would set it."""
-        given, spans = self.given_intensity, [span for sample in samples if (span := self.spans[sample])]
-        return Intensity(given.channels, given.span or span_of_set(spans))
+        """As these samples alone would set it, unless it was given."""
+        return settle_intensity((self.brightness[sample] for sample in samples), self.given_intensity)
+
+    def seen_among(self, seen: Collection[str]) -> frozenset[Sample]:
+        """The samples that a model's `seen` names, by digest or by path. A blank image's digest doesn't count."""
+        return frozenset(
+            sample
+            for sample, digest in self.digests.items()
+            if str(sample.image) in seen or (digest in seen and not self.thumbnails[sample].is_blank)
+        )
 
     @property
     def intensity(self) -> Intensity:
         return self.intensity_of(self.pixels)
+
+    @property
+    def fingerprints(self) -> dict[Path, np.ndarray]:
+        """Until its last caller has moved to `splits.divide`."""
+        return {sample.image: thumbnail.grey for sample, thumbnail in self.thumbnails.items()}
 
     @property
     def totals(self) -> Counter[int]:
@@ -85,13 +97,12 @@ class Survey:
         return sum(counts[0] + counts[IGNORE] == counts.total() for counts in self.pixels.values())
 
 
-class _Look(NamedTuple):
-    """What the first reading of one sample found."""
+class Look(NamedTuple):
+    """What is kept of a sample's image."""
 
-    finding: Finding
-    span: Span | None
+    brightness: Brightness | None
     digest: str
-    fingerprint: np.ndarray
+    thumbnail: Thumbnail
 
 
 def survey(
@@ -111,32 +122,28 @@ def survey(
     pairs = list(dict.fromkeys(pairs))
     if not pairs:
         raise InputError("there are no pairs of image and mask")
-    looks = dict(zip(pairs, map_on_all_cores(lambda pair: _look_at(pair, intensity), pairs), strict=True))
-    findings = [look.finding for look in looks.values()]
+    looks, findings = zip(
+        *map_on_all_cores(lambda one: (look_at_image(one, intensity), examine(one)), pairs), strict=True
+    )
     meaning = find_meaning(findings, names, ignore, objects=objects, classes=classes, start=start)
-    pixels, counts = zip(*map_on_all_cores(lambda pair: _count(pair, looks[pair].finding, meaning), pairs), strict=True)
-    entries = {
-        (finding.path, entry)
-        for finding in findings
-        if isinstance(finding, ShapeFinding)
-        for *_, entry in finding.shapes
-    }
-    remarks = []
-    if meaning.look_like_objects and meaning.task == "classes":
-        remarks.append("The labels tell objects apart. To count and measure each one, add --objects.")
+    counted = map_on_all_cores(lambda both: _count(*both, meaning), zip(pairs, findings, strict=True))
+    pixels, counts = (dict(zip(pairs, column, strict=True)) for column in zip(*counted, strict=True))
+    brightness, digests, thumbnails = (dict(zip(pairs, column, strict=True)) for column in zip(*looks, strict=True))
+    drawn = [finding for finding in findings if isinstance(finding, ShapeFinding)]
+    entries = {(finding.path, entry) for finding in drawn for _, _, entry in finding.shapes if entry}
     return Survey(
         meaning.classes,
         meaning.task,
-        pixels=dict(zip(pairs, pixels, strict=True)),
-        object_counts={} if meaning.task == "classes" else dict(zip(pairs, counts, strict=True)),
-        digests={pair: look.digest for pair, look in looks.items()},
-        fingerprints={pair.image: look.fingerprint for pair, look in looks.items()},
-        spans={pair: look.span for pair, look in looks.items()},
-        given_intensity=intensity,
-        shape_count=len({one for one in entries if one[1]} - {one[:2] for one in meaning.skipped}),
-        skipped=meaning.skipped,
+        pixels,
+        {} if meaning.task == "classes" else counts,
+        digests,
+        thumbnails,
+        brightness,
+        intensity,
+        shape_count=len(entries - {one[:2] for one in meaning.skipped}),
+        skipped=list(dict.fromkeys(meaning.skipped)),
         read_files=meaning.read_files,
-        remarks=remarks,
+        remarks=_remarks(pairs, meaning),
     )
 
 
@@ -147,19 +154,16 @@ def examine(pair: Sample, check_shape: bool = True) -> Finding:
         raise InputError(problem)
     if drawing is not None:
         return ShapeFinding.of(drawing, pair.label_path)
-    return MaskFinding.of(_codes(pair), read=lambda: _codes(pair))
+    return MaskFinding.of(pair.codes(), pair.codes, exact=pair.frame is not None)
 
 
-def _codes(pair: Sample) -> CodedMask:
-    return codes_of(pair.mask_raster(), pair.label_path)
-
-
-def _look_at(pair: Sample, intensity: Intensity) -> _Look:
-    raster = pair.raster(_LEAST_SIDE)
-    picked = pick_channels(raster, intensity.channels, str(pair))
-    span = None if picked.dtype in (np.uint8, bool) else measure_span(picked, raster.no_data)
-    digest = hashlib.sha256(np.ascontiguousarray(raster.pixels).data).hexdigest()[:16]
-    return _Look(examine(pair), span, digest, fingerprint(as_rgb(raster, intensity, str(pair))))
+def look_at_image(sample: Sample, intensity: Intensity) -> Look:
+    raster = sample.raster(_LEAST_SIDE)
+    brightness = sample.container.brightness(raster, intensity.channels, None if sample.is_drawn else sample.mask)
+    digest = hashlib.sha256(np.ascontiguousarray(raster.pixels).view(np.uint8).data).hexdigest()[:16]
+    return Look(
+        brightness, digest, Thumbnail.of(pick_channels(raster, intensity.channels, str(sample)), raster.no_data)
+    )
 
 
 def _count(pair: Sample, finding: Finding, meaning: Meaning) -> tuple[Counter[int], Counter[int]]:
@@ -169,12 +173,29 @@ def _count(pair: Sample, finding: Finding, meaning: Meaning) -> tuple[Counter[in
         if isinstance(finding, ShapeFinding):
             return finding.by_class(classes), Counter()
         return Counter(count_codes(pair.labels(classes))), Counter()
-    if pair.is_drawn:
-        found = objects_of_drawing(pair.drawing(), classes, pair.label_path, boxes=meaning.task == "boxes")
-    else:
-        found = objects_of_mask(_codes(pair), classes)
+    found = pair.objects(classes, boxes=meaning.task == "boxes")
     labels = found.paint(np.where(found.classes == 0, IGNORE, found.classes), np.uint8)
     return Counter(count_codes(labels)), Counter(found.classes[~found.crowds].tolist())
 
 
-settle = settle_classes  # Until its last callers have moved.
+def _remarks(samples: Sequence[Sample], meaning: Meaning) -> list[str]:
+    remarks = []
+    if turned := [sample for sample in samples if _may_be_misaligned(sample)]:
+        more = f" and {len(turned) - 1} more" if turned[1:] else ""
+        remarks.append(
+            f"{turned[0].image}{more}: an EXIF tag turns or mirrors the image, and its labels are taken to fit it "
+            "upright. Check the contact sheet, and remove the tag if they were drawn on the pixels as stored."
+        )
+    if meaning.look_like_objects and meaning.task == "classes":
+        remarks.append("The labels tell objects apart. To count and measure each one, add --objects.")
+    return remarks
+
+
+def _may_be_misaligned(sample: Sample) -> bool:
+    """Whether EXIF turns an image in a way that its labels' size can't confirm. LabelMe always shows it upright."""
+    if sample.container.kind != "picture" or sample.format == "labelme":
+        return False
+    header = read_header(sample.image)
+    if header.orientation == 1 or (header.turned and abs(header.width - header.height) > 0.03 * header.width):
+        return False
+    return sample.is_drawn or read_header(sample.label_path).orientation != header.orientation

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from ..io import IGNORE, Inspection, Sample, read_image
+from ..io import IGNORE, Inspection, Sample
 from ..io.atomic import open_atomically
 from ..io.labels.colours import IGNORED_COLOUR, class_colours
 from ..io.parallel import map_on_all_cores
@@ -21,7 +21,7 @@ def write_sheet(path: Path, found: Inspection) -> None:
     split_of = {pair: name for name, pairs in manifest.splits.items() for pair in pairs}
 
     def panels(pair: Sample) -> tuple[Image.Image, Image.Image]:
-        image = Image.fromarray(read_image(pair.image, manifest.intensity))
+        image = Image.fromarray(pair.pixels(manifest.intensity.for_display))
         scale = _PANEL / max(image.size)
         image = image.resize([max(round(side * scale), 1) for side in image.size], reducing_gap=2)
         return image, Image.fromarray(draw_overlay(np.asarray(image), pair.labels(classes), classes))

@@ -12,7 +12,6 @@ from pycocotools import mask as coco_masks
 from sam_isa_plugins.errors import InputError
 from sam_isa_plugins.io import IGNORE, Sample, find_layout, read_image, read_labels, survey
 from sam_isa_plugins.io.annotations.shapes import Drawing, polygons_shape
-from sam_isa_plugins.io.discover.search import layout_of_folders
 from support.annotations import (
     HEIGHT,
     WIDTH,
@@ -66,7 +65,7 @@ def test_run_lengths_in_cvats_layout(compressed, tmp_path):
     content["annotations"][0] |= dict(iscrowd=1, segmentation=dict(size=[HEIGHT, WIDTH], counts=counts))
     file = write_json(tmp_path / "annotations/instances_default.json", content)
     assert np.array_equal(read(tmp_path)[1], ring)
-    assert layout_of_folders(tmp_path / "images", file).train == find_layout(tmp_path).train
+    assert find_layout(tmp_path / "images", labels=file).train == find_layout(tmp_path).train
 
 
 @pytest.mark.parametrize("spell", [float, str])
@@ -94,7 +93,7 @@ def test_coco_files_split_one_folder_of_images_and_the_rest_is_named(tmp_path):
     write_json(tmp_path / "annotations/captions_val2017.json", dict(images=[], annotations=[]))
     layout = find_layout(tmp_path)
     assert [[pair.entry for pair in pairs] for pairs in (layout.train, layout.val)] == [names[:2], names[2:3]]
-    assert layout.left_out == [f"{tmp_path / 'images'}: 1 without labels (p03.jpg)"]
+    assert f"{tmp_path / 'images'}: 1 without labels (p03.jpg)" in layout.left_out
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import json
 
 import numpy as np
 
-from sam_isa_plugins.io.discover.values import MaskFinding, settle_classes
+from sam_isa_plugins.io.discover.values import MaskFinding, find_meaning
 from sam_isa_plugins.io.labels.codes import read_codes
 from support.pictures import draw_photo, save
 
@@ -14,7 +14,7 @@ BOXES = {"window": (40, 30, 60, 50), "wall": (10, 20, 100, 80)}
 
 
 def classes_of(masks, names=None, ignore=None):
-    return settle_classes([MaskFinding.of(read_codes(path)) for path in masks], names, ignore)
+    return find_meaning([MaskFinding.of(read_codes(path)) for path in masks], names, ignore).classes
 
 
 def outline(label):

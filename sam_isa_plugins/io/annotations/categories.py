@@ -94,6 +94,3 @@ def _without_erased(shapes: list[Shape], is_background_class: np.ndarray) -> lis
             patch[rows[within], columns[within]] = False
             shapes[index] = replace(shape, patch=patch)
     return shapes
-
-
-Tally = object  # Until its last caller has moved to `discover.values.ShapeFinding`.

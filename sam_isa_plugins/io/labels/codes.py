@@ -85,7 +85,8 @@ def codes_of(raster: Raster, path: Path) -> CodedMask:
         raise InputError(f"{path}: has {raster.channels} channels, but a mask is grey or RGB, with one value a class")
     pixels, unlabelled = raster.pixels, _unlabelled(raster)
     if unlabelled is not None:  # Those pixels take a value that the mask has anyway, and so add no class.
-        pixels = np.where(unlabelled, 0 if unlabelled.all() else pixels[~unlabelled].min(), pixels).astype(pixels.dtype)
+        pixels = pixels.copy()
+        pixels[unlabelled] = 0 if unlabelled.all() else pixels[~unlabelled][0]
     codes = _pack(without_alpha(_whole_numbers(path, pixels)), raster.lossy)
     return CodedMask(path, codes, raster.lossy, unlabelled=unlabelled)
 
@@ -155,10 +156,10 @@ def without_alpha(pixels: np.ndarray) -> np.ndarray:
 def _unlabelled(raster: Raster) -> np.ndarray | None:
     """A no-data value of 0 doesn't count: GDAL's tools give it to masks whose 0 is the background."""
     pixels, no_data = raster.pixels, raster.no_data
-    if pixels.ndim > 2 or (pixels.dtype.kind in "ub" and not no_data):
+    if pixels.dtype.kind in "ub" and (pixels.ndim > 2 or not no_data):
         return None
-    found = pixels == -1
-    if no_data:
+    found = np.atleast_3d(pixels == -1).all(axis=2)
+    if no_data and pixels.ndim == 2:
         found |= np.isnan(pixels) if np.isnan(no_data) else pixels == no_data
     return found if found.any() else None
 

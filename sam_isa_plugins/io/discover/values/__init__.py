@@ -7,7 +7,7 @@ palettes did to them across the set, and `decide` makes classes of the rest. For
 
 from .categories import ShapeFinding
 from .examine import MaskFinding
-from .meaning import Finding, Meaning, classes_of_lone_mask, find_meaning, settle_classes
+from .meaning import Finding, Meaning, classes_of_lone_mask, find_meaning
 
 __all__ = [
     "Finding",
@@ -16,5 +16,4 @@ __all__ = [
     "ShapeFinding",
     "classes_of_lone_mask",
     "find_meaning",
-    "settle_classes",
 ]

@@ -64,7 +64,7 @@ def decide_categories(
     labels = sorted(label for label in first_in if not is_background(label) and label != LABELME_IGNORE)
     known = known or next(filter(None, (finding.predicted_as for finding in findings)), None)
     if known and not ignore and any(find_class(label, known) is not None for label in labels):
-        extended = _extended_by(known, labels)
+        extended = extended_by(known, labels)
         if not names or set(names) - {extended.names[0]} == set(extended.names[1:]):
             return extended
     listed = [name for categories in sorted({finding.categories for finding in findings}) for name in categories]
@@ -95,7 +95,7 @@ def decide_categories(
     return replace(classes, categories=tuple(categories), palette=palette)
 
 
-def _extended_by(classes: MaskClasses, labels: Sequence[str]) -> MaskClasses:
+def extended_by(classes: MaskClasses, labels: Sequence[str]) -> MaskClasses:
     """With a further class for each of the labels that they lack."""
     new = tuple(label for label in labels if find_class(label, classes) is None)
     colours = [*map(code_of, classes.palette or ()), *classes.label_of_code]

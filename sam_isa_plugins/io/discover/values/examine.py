@@ -19,8 +19,9 @@ class MaskFinding:
     read: Callable[[], CodedMask]  # for a second look
 
     @classmethod
-    def of(cls, mask: CodedMask, read: Callable[[], CodedMask] | None = None) -> "MaskFinding":
-        paint, outer = find_paint(mask), max(mask.border, key=mask.border.__getitem__)
+    def of(cls, mask: CodedMask, read: Callable[[], CodedMask] | None = None, exact: bool = False) -> "MaskFinding":
+        """`exact` takes each value as it is, for files that never have soft edges or noise."""
+        paint, outer = Paint(mask.counts) if exact else find_paint(mask), max(mask.border, key=mask.border.__getitem__)
         alike = sum(count for code, count in mask.border.items() if distance(code, outer) < NOISE)
         flats = find_flats(mask) if paint.soft or mask.lossy else []
         border, indices = (outer, alike / sum(mask.border.values())), {} if paint.soft else mask.indices

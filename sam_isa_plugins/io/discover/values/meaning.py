@@ -84,12 +84,6 @@ def find_meaning(
     return Meaning(classes, task, skipped, sorted(read_files), look_like_objects)
 
 
-def settle_classes(
-    findings: Sequence[Finding], names: Sequence[str] | None, ignore: Sequence[str] | None
-) -> MaskClasses:
-    return find_meaning(findings, names, ignore).classes
-
-
 def classes_of_lone_mask(mask: CodedMask) -> MaskClasses:
     """A mask without a set is a foreground on black, unless it lacks black or has white beside small indices."""
     by_index = bool(mask.indices) and max(mask.counts) >= COLOUR

@@ -1,6 +1,8 @@
 """Tells masks that number their objects, as cell counters do, from masks of several classes."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -11,11 +13,14 @@ from .examine import MaskFinding
 
 def may_be_numbered(masks: Sequence[MaskFinding]) -> bool:
     """Whether it is worth a question: the values are very many, or each is one patch and they look counted."""
-    painted = [sorted(set(mask.paint.codes) - {0}) for mask in masks]
+    by_file: dict[Path, set[int]] = defaultdict(set)  # The slices of a volume count together.
+    for mask in masks:
+        by_file[mask.path] |= set(mask.paint.codes) - {0}
+    painted = [sorted(codes) for codes in by_file.values() if codes]
     values = set().union(*painted)
     if len(values) > MANY_VALUES:
         return True
-    count_from_one = all(len(codes) > 0.7 * codes[-1] for codes in painted if codes)
+    count_from_one = all(len(codes) > 0.7 * codes[-1] for codes in painted)
     if len(values) < 2 or not (count_from_one or len(values) > 8):
         return False
     fullest = sorted(masks, key=lambda mask: -len(mask.paint.codes))[:8]
@@ -24,11 +29,11 @@ def may_be_numbered(masks: Sequence[MaskFinding]) -> bool:
     if patches > 1.2 * shown:
         return False
     # One sign alone is common among classes: an organ may lack its tumour, and the two lungs lie apart.
-    counts_vary, lie_apart = len(set(map(len, painted)) - {0}) > 1, clumps >= patches >= shown
+    counts_vary, lie_apart = len(set(map(tuple, painted))) > 1, clumps >= patches >= shown
     if counts_vary:
         return lie_apart or len(values) > 2
     # Every image may well show three objects, but hardly the same larger number.
-    return len(values) > 8 or (lie_apart and len(values) == 3)
+    return len(values) > 16 or (lie_apart and len(values) == 3)
 
 
 def are_numbered(masks: Sequence[MaskFinding]) -> bool:
