@@ -16,7 +16,7 @@ from sam_isa_plugins.inference.scoring import score_samples, summarise_scored
 from sam_isa_plugins.inference.tasks import task_of
 from sam_isa_plugins.io import BINARY, MaskClasses, Sample
 from sam_isa_plugins.measures.intervals import interval_by_groups, weighted_mean
-from support.colour_model import COLOURS, PLANTS, save_photo, squares, write_colour_model
+from support.colour_model import COLOURS, PLANTS, SPOTS, save_photo, squares, write_colour_model
 from support.pictures import paint, save
 
 SPOT = squares((1, 10, 10, 20))
@@ -83,6 +83,18 @@ def test_classes_match_by_name_whatever_their_values(predict, score, tmp_path, c
     assert score("--classes", "background=0", "leaf=7", "stem=9")["mIoU_foreground"] == 0
     assert score("--classes", "background=0,7", "leaf=9")["Dice@0.5"] == score("--classes", "plant")["Dice@0.5"] == 1
     assert score("--classes", "background", "cat", "dog") == 2 and "not the model's" in capsys.readouterr().err
+
+
+def test_connected_regions_can_be_scored_as_objects(predict, score, tmp_path):
+    """Two of the three objects touch, and come out as one."""
+    numbered = squares((1, 2, 2, 10), (2, 30, 4, 10), (3, 30, 14, 8))
+    write_colour_model(tmp_path / "model.onnx", SPOTS)
+    save_photo(tmp_path / "in/a.png", (numbered > 0).astype(int))
+    save(tmp_path / "truth/a.png", numbered)
+    save(tmp_path / "other/a.png", numbered * np.uint16(300))
+    assert predict() == 0
+    assert score("--objects", "--classes", "spot")["mSA"] == pytest.approx((3 * 2 / 3 + 7 * 1 / 4) / 10)
+    assert score("--objects", "--classes", "spot", found="other")["mSA"] == 1
 
 
 @given(seed=st.integers(0, 99), model_order=st.permutations(range(4)), true_order=st.permutations(range(4)))
