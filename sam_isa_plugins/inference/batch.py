@@ -36,7 +36,7 @@ class Finished:
 
 @dataclass(frozen=True)
 class Batch:
-    """Files are read and written in other threads, while the network runs in the caller's.
+    """Files are read and written in other threads while the network runs.
 
     Attributes:
         container_of: opens an input.
@@ -52,7 +52,7 @@ class Batch:
     def run(self, inputs: Sequence[Path]) -> Iterator[tuple[Path, "Future[Finished]"]]:
         """Yields each input in order when it is done, with a future that has its outcome or its error."""
         depth = self.predictor.images_in_flight
-        return prefetched(inputs, self._read, self._start, lambda path, _, rest: rest(), depth, self._goes_alone)
+        return prefetched(inputs, self._read, self._schedule, lambda path, _, rest: rest(), depth, self._goes_alone)
 
     def _goes_alone(self, path: Path) -> bool:
         try:
@@ -65,6 +65,12 @@ class Batch:
         container = self.container_of(path)
         planes = container.planes(self.predictor.intensity)
         return container, planes if _is_streamed(container) else iter(list(planes))
+
+    def _schedule(self, path: Path, opened: tuple[Container, Iterator[Plane]]) -> Callable[[], Finished]:
+        """A small network keeps the cores busier on two images at once than on one image with all its threads."""
+        if self.predictor.is_thread_safe and not _is_streamed(opened[0]):
+            return lambda: self._start(path, opened)()
+        return self._start(path, opened)
 
     def _start(self, path: Path, opened: tuple[Container, Iterator[Plane]]) -> Callable[[], Finished]:
         """Runs the network on all of an input's planes, and returns the rest of the work."""

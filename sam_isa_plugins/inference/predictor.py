@@ -29,6 +29,7 @@ class ImagePredictor(ABC):
     """
 
     images_in_flight = 1
+    is_thread_safe = False  # Whether several threads may run its network at once.
 
     def __init__(self, description: Description, threshold: float | None = None, min_area: int = 0) -> None:
         classes = description.classes
@@ -108,6 +109,7 @@ class Classifier(ABC):
     """Call it on a picture for the probability of each of `names`, as float32."""
 
     images_in_flight = 1
+    is_thread_safe = False
 
     def __init__(self, names: Sequence[str], intensity: Intensity | None = None) -> None:
         self.names, self.intensity = tuple(names), intensity or Intensity()
