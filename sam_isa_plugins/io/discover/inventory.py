@@ -15,7 +15,8 @@ from .names import Role, gist, is_plainly_images, role_of, stem_of
 from .sources import Files, Images, Likelihood, Source, look_like_masks
 from .stems import any_could_pair, last_word, leading_role, match_by_ending
 
-# A folder with more text or JSON files than this has one for each image, so the first say what all of them are.
+# A folder with more annotation files or subfolders than this has one for each image or clip, so the first say what all
+# of them are.
 _SAMPLED = 32
 # By these files, a folder is one that inspect or finetune wrote.
 _OF_A_RUN = {"manifest.json", "sheet.jpg"}
@@ -36,6 +37,7 @@ class Inventory:
     siblings: dict[Path, tuple[Path, ...]] = field(default_factory=dict)  # the files of an image's further channels
     _annotated: set[Path] = field(default_factory=set)
     _looks: dict[tuple[str, ...], bool | None] = field(default_factory=dict)
+    _photographs_in: Counter[Path] = field(default_factory=Counter)  # the subfolders that have looked like them
     _may_look: bool = True
 
     def add(self, folders: list[Files], role: Role | None = None) -> None:
@@ -171,11 +173,12 @@ class Inventory:
 
     def _look_like_masks(self, folder: Files, kind: tuple[str, ...], files: list[Path]) -> bool | None:
         """Decodes a few files, once for folders that differ only in split or number, and only if it could matter."""
-        if not self._may_look:
+        if not self._may_look or self._photographs_in[folder.path.parent] >= _SAMPLED:
             return False
         key = (*map(gist, folder.parts), *kind)
         if key not in self._looks:
             self._looks[key] = look_like_masks(files)
+            self._photographs_in[folder.path.parent] += not self._looks[key]
         return self._looks[key]
 
     def _add_held_pictures(self) -> None:
