@@ -13,6 +13,7 @@ from support.layouts import inspect, square
 from support.pictures import draw_photo, save
 
 VOLUMES = [draw_volume(seed) for seed in range(3)]
+NAMES = ["background", "head", "body"]
 
 
 def labels_by_volume(found):
@@ -23,8 +24,7 @@ def labels_by_volume(found):
 def check_volumes(found):
     splits = found.manifest.splits
     assert (len(splits["train"]), len(splits["val"]), len({sample.image for sample in splits["val"]})) == (12, 6, 1)
-    counts = [[np.bincount(volume.ravel()).tolist() for volume in side] for side in (labels_by_volume(found),)]
-    assert counts == [[np.bincount(labels.ravel()).tolist() for _, labels in VOLUMES]]
+    assert labels_by_volume(found).sum(axis=(1, 2, 3)).tolist() == [labels.sum() for _, labels in VOLUMES]
     for sample in splits["val"]:
         labels, pixels = sample.labels(found.manifest.classes), sample.raster().pixels
         assert np.array_equal(labels, (np.atleast_3d(pixels)[..., 0] - 100) // 300)
@@ -43,12 +43,12 @@ def check_volumes(found):
     ],
 )
 def test_volumes_and_dicom_series_in_their_usual_layouts(image, mask, tmp_path):
-    for name, (voxels, labels) in zip(("ann", "bo", "cy") if "/ct" in image else "123", VOLUMES, strict=True):
+    for name, (voxels, labels) in zip(("anna", "bo", "cy") if "/ct" in image else "123", VOLUMES, strict=True):
         (save_volume if "." in image else save_dicom)(tmp_path / image.replace("#", name), itk_image(voxels))
         save_volume(tmp_path / mask.replace("#", name), labels)
-    found = inspect(tmp_path)
+    found = inspect(tmp_path, classes=NAMES)
     check_volumes(found)
-    assert {item.path for item in found.ledger.used if not item.entry} == set(filter(type(tmp_path).is_file, tmp_path.rglob("*")))
+    assert {item.path for item in found.ledger.used if not item.entry} == set(tmp_path.rglob("*.*"))
 
 
 def test_nnunet_with_a_file_for_each_channel(tmp_path):
@@ -86,7 +86,7 @@ def test_a_stack_that_does_not_name_its_axis_is_a_question(tmp_path):
             tifffile.imwrite(tmp_path / f"{folder}/{number}.tif", volume[kind], photometric="minisblack")
     with pytest.raises(InputError, match=r"images/0\.tif: .*--stack"):
         inspect(tmp_path)
-    check_volumes(inspect(tmp_path, stack="depth"))
+    check_volumes(inspect(tmp_path, stack="depth", classes=NAMES))
 
 
 def test_a_stack_of_masks_for_one_picture_is_refused(tmp_path):

@@ -144,6 +144,12 @@ def test_pointing_at_one_folder_of_images(tmp_path):
     assert all(expected[pair.image] == pair.mask for pair in find_layout(tmp_path / "val").train)
 
 
+def test_a_set_without_masks_never_takes_those_of_the_set_beside_it(tmp_path):
+    unpack(tmp_path, "new/images/#.jpg +labelled-masks/masks/#.png")
+    with pytest.raises(InputError, match="has no folder of masks"):
+        find_layout(tmp_path / "new")
+
+
 ENDINGS = st.sampled_from(["", "_a", "-left", "_0000", ".v2", "_x_y"])
 
 

@@ -27,7 +27,9 @@ def named_count(lines):
 def test_used_plus_named_equals_given(tmp_path_factory, extras):
     root = tmp_path_factory.mktemp("given")
     # Photographs among the masks, or masks among the images, are refused or asked about.
-    extras = [name for name in extras if not re.search(r"(masks|Edge).*jpg|(^|images/|more/|notes/)[12].(png|jpg)", name)]
+    extras = [
+        name for name in extras if not re.search(r"(masks|Edge).*jpg|(^|images/|more/|notes/)[12].(png|jpg)", name)
+    ]
     on_disk = set(write_files(root, " ".join(["images/#.jpg masks/#.png", *extras])))
     layout = find_layout(root, skip_unlabelled=True)
     used = {path for sample in layout.pairs for path in (sample.image, sample.mask)}
@@ -49,7 +51,9 @@ def test_yolo_files_that_match_no_image_stop_the_run(tmp_path):
     write_files(tmp_path, "images/a#.jpg labels/a#.txt images/b+#.jpg labels/b_#.txt")
     (tmp_path / "labels/classes.txt").write_text("crack")
     for options in (dict(), dict(images=str(tmp_path / "images"), masks=str(tmp_path / "labels"))):
-        with pytest.raises(InputError, match=r"labels: 3 without an image \(b_1.txt, b_2.txt, b_3.txt\).*--skip-unused"):
+        with pytest.raises(
+            InputError, match=r"labels: 3 without an image \(b_1.txt, b_2.txt, b_3.txt\).*--skip-unused"
+        ):
             inspect(*[] if options else [tmp_path], **options)
     found = inspect(tmp_path, skip_unused_labels=True, skip_unlabelled=True)
     assert sorted(sample.image.stem for sample in found.manifest.pairs) == ["a1", "a2", "a3"]

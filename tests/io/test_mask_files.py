@@ -88,11 +88,8 @@ def test_further_lesions_join_the_first(tmp_path):
     assert np.array_equal(first_sample(found).labels(found.manifest.classes), (FIRST | SECOND) // 255)
 
 
-@pytest.mark.parametrize(
-    ("name", "objects", "task", "counts", "total"),
-    [("nuclei-as-downloaded/stage1_train", True, "objects", [3, 1], 39), ("blood", None, "boxes", [205, 40], 3352)],
-)
-def test_real_sets_of_objects(name, objects, task, counts, total, real_data):
-    found = inspect(real_data / "objects" / name, objects=objects)
-    assert (found.manifest.task, list(map(len, found.manifest.splits.values()))) == (task, counts)
-    assert sum(count.total() for count in found.survey.object_counts.values()) == total
+def test_real_nuclei_with_a_folder_for_each_image(real_data):
+    root = real_data / "objects/nuclei-as-downloaded/stage1_train"
+    counts = inspect(root, objects=True).survey.object_counts
+    expected = {case.name: len(list(case.glob("masks/*.png"))) for case in root.iterdir()}
+    assert {sample.image.stem: count.total() for sample, count in counts.items()} == expected

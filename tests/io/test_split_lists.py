@@ -75,3 +75,8 @@ def test_without_a_training_list_the_rest_is_for_training(tmp_path):
     write_files(tmp_path, "images/#.jpg masks/#.png")
     write_lists(tmp_path, "#", {"test": "2"})
     assert splits_of(tmp_path) == (["13", "", "2"], [])
+
+
+def test_real_voc_boxes_follow_their_lists(real_data):
+    layout = find_layout(real_data / "objects/blood")
+    assert (len(layout.train), len(layout.val), layout.train[0].format, layout.left_out) == (205, 40, "voc", [])

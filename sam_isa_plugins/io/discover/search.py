@@ -93,7 +93,10 @@ def _search_below(root: Path, wishes: Wishes) -> Layout:
     inventory, which = Inventory(), wishes.which
     inventory.add(folders_below(root))
     layout = _pair(root, inventory, wishes)
-    for around in _inventories_around(root) if inventory.images and not layout.portions else ():
+    # A folder with images/ in it is a set of its own, so the masks beside it are another's.
+    is_a_set = any("images" in map(role_of, images.parts) for images in inventory.images)
+    may_be_images = inventory.images and (not is_a_set or role_of(root.absolute().name) == "images")
+    for around in _inventories_around(root) if may_be_images and not layout.portions else ():
         if (found := _pair(root, around, wishes)).portions:  # The name of `root` itself is no split.
             splits = [split_of_path(one.choice.images.path.relative_to(root).parts) for one in found.portions]
             return replace(found, portions=[replace(p, split=s) for p, s in zip(found.portions, splits, strict=True)])
