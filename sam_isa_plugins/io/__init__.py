@@ -2,10 +2,11 @@
 
 from .containers.pictures.decode import MAX_PIXELS, read_header
 from .containers.pictures.images import read_image, to_rgb
+from .data_options import DataOptions
 from .discover.layout import Layout
-from .discover.search import find_layout, pair_folders
+from .discover.search import find_layout
 from .folders import list_images
-from .inspection import DataOptions, Inspection, inspect_data
+from .inspection import Inspection, inspect_data
 from .intensity import Intensity
 from .labels.classes import BINARY, IGNORE, MaskClasses
 from .labels.maps import read_map
@@ -32,7 +33,6 @@ __all__ = [
     "find_layout",
     "inspect_data",
     "list_images",
-    "pair_folders",
     "read_header",
     "read_image",
     "read_labels",

@@ -6,60 +6,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import InputError
+from .data_options import DataOptions
 from .discover.layout import Layout
 from .discover.search import find_layout
 from .intensity import Intensity
 from .labels.classes import MaskClasses, parse_value, spell_value
 from .labels.codes import code_of
 from .ledger import Item, Ledger
-from .manifest import Manifest, absolute
+from .manifest import Manifest
 from .sample import Sample
-from .splits import find_families, hold_out
+from .splits import divide
 from .survey import Survey, survey
 
-VALIDATION_SHARE = 0.15
-
 Splits = dict[str, list[Sample]]  # train, val, and each test set
-
-
-@dataclass(frozen=True)
-class DataOptions:
-    """The options as the command line has them. `data` is folders, or one manifest."""
-
-    data: list[str] | None = None
-    images: str | None = None
-    masks: str | None = None
-    val: str | None = None
-    val_images: str | None = None
-    val_masks: str | None = None
-    channels: list[int] | None = None
-    classes: list[str] | None = None
-    ignore: list[str] | None = None
-    group: str | None = None
-    objects: bool | None = None
-    stack: str | None = None
-    skip_unlabelled: bool | None = None
-    skip_unused_labels: bool | None = None
-
-    def with_absolute_paths(self) -> "DataOptions":
-        def whole(path: str | None) -> str | None:
-            return path and str(absolute(path))
-
-        return replace(
-            self,
-            data=[str(absolute(path)) for path in self.data] if self.data else None,
-            images=whole(self.images),
-            masks=whole(self.masks) if self.images else self.masks,
-            val=whole(self.val),
-            val_images=whole(self.val_images),
-            val_masks=whole(self.val_masks),
-        )
-
-    def check(self) -> None:
-        if bool(self.data) == bool(self.images) or (self.images and not self.masks):
-            raise InputError("give a folder or a manifest, or both --images and --masks")
-        if bool(self.val_images) != bool(self.val_masks) or (self.val and self.val_images):
-            raise InputError("give --val, or both --val-images and --val-masks")
 
 
 @dataclass(frozen=True)
@@ -69,7 +28,9 @@ class Inspection:
     validation: str  # where it comes from
     used: list[str]  # which folders are paired
     ledger: Ledger
-    leaks: list[tuple[Path, Path]]  # validation and test images, each with the training image that it repeats
+    # Validation and test samples, each with the training sample that it repeats, or None if a start model has seen it.
+    leaks: list[tuple[Sample, Sample | None]]
+    remarks: list[str]
 
     @property
     def left_out(self) -> list[str]:
@@ -110,20 +71,13 @@ def inspect_data(
     found = _survey(samples, options, stored, start)
     _account_for_contents(ledger, found)
 
-    families = find_families(found.fingerprints, found.fingerprints)
-    if not splits["val"]:
-        # Where all images are alike, as in a drawn set, only their names can keep them apart.
-        apart = families if len({families[pair.image] for pair in splits["train"]}) > 1 else None
-        splits |= {part: hold_out(splits["train"], part, VALIDATION_SHARE, 0, apart) for part in ("train", "val")}
-        validation = "held out of the training images"
-    trained_on = {families[pair.image]: pair.image for pair in reversed(splits["train"])}
-    scored = [pair for name, pairs in splits.items() if name != "train" for pair in pairs]
-    leaks = [(pair.image, trained_on[families[pair.image]]) for pair in scored if families[pair.image] in trained_on]
-
-    intensity = found.intensity_of(splits["train"])
-    roots = [stored.root] if stored else [Path(path) for path in options.data or ()]
-    manifest = Manifest(_common_root(roots, samples), splits, found.classes, found.shares, intensity, found.task)
-    return Inspection(manifest, found, validation, used, ledger, leaks)
+    roots = [stored.root] if stored else [Path(path) for path in options.data or [str(options.images)]]
+    division = divide(splits, found, options.group, [*roots, *([Path(place)] if place else [])], seen)
+    root = _common_root(roots if options.data else [], samples)
+    intensity = found.intensity_of(division.splits["train"])
+    manifest = Manifest(root, division.splits, found.classes, found.shares, intensity, found.task)
+    remarks = [*division.remarks, *found.remarks]
+    return Inspection(manifest, found, division.drawn or validation, used, ledger, division.leaks, remarks)
 
 
 def _stored_manifest(options: DataOptions) -> Manifest | None:
@@ -159,6 +113,7 @@ def _search(folder: str, labels: str | None, options: DataOptions) -> Layout:
         objects=bool(options.objects),
         skip_unlabelled=bool(options.skip_unlabelled),
         stack=options.stack,
+        are_grouped=bool(options.group),
     )
 
 

@@ -33,19 +33,25 @@ def data_facts(found: Inspection) -> dict[str, str]:
 
 
 def describe_data(found: Inspection) -> str:
-    leaks = [f"{image} repeats the training image {original}" for image, original in found.leaks]
+    leaks = [_leak(sample, original) for sample, original in found.leaks]
     # Nothing that is left out may go unnamed, so that list is never cut short.
     sections = {
         "Pairs used": _first_lines(found.used),
         "Left out": found.left_out,
-        "Copies, which will flatter the scores": _first_lines(leaks),
+        "Too close to the training images, which will flatter the scores": _first_lines(leaks),
     }
     lines = ["\n  ".join([f"{title}:", *entries]) for title, entries in sections.items() if entries]
     lines += [f"{name}: {fact}" for name, fact in {"Given": found.ledger.summary(), **data_facts(found)}.items()]
     lines.append(_class_table(found))
     if any(name.startswith("class_") for name in found.manifest.classes.names):
         lines.append("--classes NAME... names them in this order, and --ignore VALUE marks unlabelled pixels.")
-    return "\n".join([*lines, *found.survey.remarks])
+    return "\n".join([*lines, *found.remarks])
+
+
+def _leak(sample: Sample, original: Sample | None) -> str:
+    if original is None:
+        return f"{sample} was a training image of the start model"
+    return f"{sample} repeats the training image {original}, or is of its group"
 
 
 def _count(samples: Sequence[Sample]) -> str:

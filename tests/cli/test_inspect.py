@@ -82,7 +82,8 @@ def test_a_manifest_gives_itself_back_and_an_edited_one_is_kept(kind, inspect, t
     first = inspect(root, *(["--classes", "background=0", "cell=other"] if kind == "cells" else []))
     assert inspect(tmp_path / "out/manifest.json") == first
     (tmp_path / "out/manifest.json").write_text("edited")
-    assert inspect(root) != 2 and (tmp_path / "out/manifest.previous.json").read_text() == "edited"
+    assert inspect(root) == inspect(root) != 2
+    assert (tmp_path / "out/manifest.previous.json").read_text() == "edited"
 
 
 @pytest.mark.parametrize(
@@ -124,7 +125,8 @@ def test_a_validation_image_that_is_a_copy_is_named(inspect, tmp_path, capsys):
         inspect(tmp_path / "train", "--val-images", tmp_path / "val/images", "--val-masks", tmp_path / "val/masks") != 2
     )
     copies = [line for line in capsys.readouterr().out.splitlines() if "repeats" in line]
-    assert copies == [f"  {tmp_path}/val/images/x.png repeats the training image {tmp_path}/train/images/c.png"]
+    assert len(copies) == 1
+    assert f"{tmp_path}/val/images/x.png repeats the training image {tmp_path}/train/images/c.png" in copies[0]
 
 
 @pytest.fixture(scope="module")
@@ -203,3 +205,12 @@ def test_with_two_folders_the_options_that_it_offers_work_as_typed(kinds, inspec
 def test_drive_asks(inspect, real_data, capsys):
     assert inspect(real_data / "as-downloaded/DRIVE") == 2
     assert capsys.readouterr().err.endswith("--masks 1st_manual or --masks mask\n")
+
+
+def test_with_group_folders_of_any_name_are_one_set_and_stay_whole(inspect, tmp_path, capsys):
+    for seed, name in enumerate(("anna/left", "anna/right", "bo/left", "bo/right")):
+        write_set(tmp_path / "set" / name, "12", seed=2 * seed)
+    assert inspect(tmp_path / "set") == 2 and "holds several sets" in capsys.readouterr().err
+    splits = inspect(tmp_path / "set", "--group", "^[^/]+")["splits"]
+    assert sorted({entry["group"] for entry in entries}.pop() for entries in splits.values()) == ["anna", "bo"]
+    assert list(map(len, splits.values())) == [4, 4]

@@ -25,6 +25,7 @@ class Wishes:
     objects: bool = False
     skip_unlabelled: bool = False
     stack: str | None = None
+    are_grouped: bool = False
     of_predictions: bool = False
 
 

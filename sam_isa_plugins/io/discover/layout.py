@@ -111,7 +111,7 @@ def require_one_set(root: Path, portions: Sequence[Portion]) -> None:
     homes = dict.fromkeys(one.choice.home[: -1 if _is_a_case(one.choice) else None] for one in portions)
     if len({re.sub(r"\d+", "", "/".join(home)) for home in homes}) > 1:
         folders = [shlex.quote(str(root.joinpath(*home))) for home in homes]
-        listed = " ".join(folders[:8]) + (" ..." if folders[8:] else "")
+        listed = " ".join(folders[:8]) + (f" ..., or all as {shlex.quote(str(root))}/*" if folders[8:] else "")
         raise InputError(f"{root}: holds several sets, so name each one that is meant: {listed}")
 
 

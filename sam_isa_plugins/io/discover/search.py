@@ -30,6 +30,7 @@ def find_layout(
     objects: bool = False,
     skip_unlabelled: bool = False,
     stack: str | None = None,
+    are_grouped: bool = False,
     of_predictions: bool = False,
     only: Collection[Path] | None = None,
 ) -> Layout:
@@ -43,10 +44,11 @@ def find_layout(
         objects: the labels are separate objects, so that numbered mask files belong together.
         skip_unlabelled: leaves out the images that have no label file, which are otherwise an error or, in YOLO, empty.
         stack: "depth" or "channels", for TIFFs that don't name their third axis.
+        are_grouped: folders with names of their own are patients or scenes of one set, and not several sets.
         of_predictions: `root` holds predictions to score. They may look like masks, and each must have labels.
         only: with `labels`, the files below `root` that count.
     """
-    wishes = Wishes(masks, objects, skip_unlabelled, stack, of_predictions)
+    wishes = Wishes(masks, objects, skip_unlabelled, stack, are_grouped, of_predictions)
     if labels is None:
         return _search_below(Path(root), wishes)
     place = Path(labels)
@@ -116,7 +118,7 @@ def _search_below(root: Path, wishes: Wishes) -> Layout:
             f"{root}: found no folder of images with masks{f' called {which}' if which else ''} or annotation files "
             f"beside it, such as images/ and masks/; {_NAME_BOTH}{_unread(inventory)}",
         )
-    if None in served:  # Joining them could train on a benchmark's test images.
+    if None in served and not wishes.are_grouped:  # Joining them could train on a benchmark's test images.
         require_one_set(root, [portion for portion in layout.portions if portion.split in (None, "train")])
     return layout
 
@@ -205,16 +207,3 @@ def _unread(inventory: Inventory) -> str:
     unknown = [file for file in of_kind(inventory.files, {".json", ".xml", ".csv", ".txt"}) if file not in read]
     titles = ", ".join(form.title for form in FORMATS.values())
     return "".join(unusable) + (f". {name_some(unknown)}: in none of the formats {titles}" if unknown else "")
-
-
-# These three go when their last callers have moved to `find_layout`.
-def layout_of_maps(maps: Path, masks: Path, which: str | None) -> Layout:
-    return find_layout(maps, which, labels=masks, of_predictions=True)
-
-
-def layout_of_folders(images: Path, masks: Path) -> Layout:
-    return find_layout(images, labels=masks)
-
-
-def pair_folders(images: Path, masks: Path) -> list[Sample]:
-    return find_layout(images, labels=masks).pairs
