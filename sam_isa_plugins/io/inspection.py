@@ -65,7 +65,7 @@ def inspect_data(
         raise InputError(f"{source}: holds no training split; to train on another, name its folder")
     _require_apart(splits)
     if not options.skip_unused_labels:
-        _require_no_lost_labels(ledger)
+        ledger.require_no_lost_labels("--skip-unused-labels")
 
     samples = [sample for samples in splits.values() for sample in samples]
     found = _survey(samples, options, stored, start)
@@ -115,15 +115,6 @@ def _search(folder: str, labels: str | None, options: DataOptions) -> Layout:
         stack=options.stack,
         are_grouped=bool(options.group),
     )
-
-
-def _require_no_lost_labels(ledger: Ledger) -> None:
-    if lines := ledger.lines(only_lost_labels=True):
-        more = f", and more in {len(lines) - 1} other places" if lines[1:] else ""
-        raise InputError(
-            f"{lines[0]}{more}. These look like labels, and would go unused: add their images or correct their names, "
-            "or go on without them with --skip-unused-labels"
-        )
 
 
 def _survey(samples: list[Sample], options: DataOptions, stored: Manifest | None, start: MaskClasses | None) -> Survey:

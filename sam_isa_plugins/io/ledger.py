@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ..errors import InputError
+
 
 class Item(NamedTuple):
     """A file or, with `entry`, something in it: a frame, a shape, or an image that it lists."""
@@ -65,6 +67,15 @@ class Ledger:
                 names[path if entry else path.parent, reason].append(entry or path.name)
         places = sorted(names, key=lambda place: (not place[1].is_lost_label, place[1] == UNRECOGNISED, place))
         return [f"{path}: {len(names[path, why])} {why.text} ({some_of(names[path, why])})" for path, why in places]
+
+    def require_no_lost_labels(self, option: str) -> None:
+        """Asks about unused files or entries that look like labels. `option` is the answer that goes on without them."""
+        if lines := self.lines(only_lost_labels=True):
+            more = f", and more in {len(lines) - 1} other places" if lines[1:] else ""
+            raise InputError(
+                f"{lines[0]}{more}. These look like labels, and would go unused: add their images or correct their "
+                f"names, or go on without them with {option}"
+            )
 
     def summary(self) -> str:
         """For example "12 files: 10 used, 2 left out"."""

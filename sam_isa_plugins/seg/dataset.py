@@ -31,6 +31,7 @@ class MaskDataset(BaseDataset):
             Without `images`, `masks` picks among a layout's candidates.
         holdout: `dict(part="train" or "val", share=..., seed=...)`, to divide a set that has no validation split.
         classes: `dict(names=..., values=...)`, where the masks hold more than a foreground.
+        skip_unlabelled, skip_unused_labels: as the options of `sam-isa inspect`. Spare masks are only logged.
     """
 
     def __init__(
@@ -44,6 +45,8 @@ class MaskDataset(BaseDataset):
         masks: str | None = None,
         holdout: Mapping[str, Any] | None = None,
         classes: dict[str, Any] | None = None,
+        skip_unlabelled: bool = False,
+        skip_unused_labels: bool = False,
         metainfo: Mapping[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
@@ -63,11 +66,15 @@ class MaskDataset(BaseDataset):
             by_set, self.classes, self.intensity = [stored.splits[split or ""]], stored.classes, stored.intensity
         else:
             if images and masks:
-                layouts = [find_layout(root / images, labels=root / masks)]
+                layouts = [find_layout(root / images, labels=root / masks, skip_unlabelled=skip_unlabelled)]
             else:
-                layouts = [find_layout(root / name, masks) for name in self.sets]
-            for line in (line for layout in layouts for line in layout.left_out):
-                print_log(f"Left out {line}", logger="current")
+                layouts = [find_layout(root / name, masks, skip_unlabelled=skip_unlabelled) for name in self.sets]
+            for layout in layouts:
+                # A misnamed mask leaves an image without one, which is an error. A misnamed annotation file may not.
+                if layout.pairs[0].is_drawn and not skip_unused_labels:
+                    layout.ledger.require_no_lost_labels("skip_unused_labels=True")
+                for line in layout.left_out:
+                    print_log(f"Left out {line}", logger="current")
             by_set = [layout.pairs if images else layout.one_set(split) for layout in layouts]
             # The classes come from the other splits too, so that all have the same.
             if self.classes is None and (drawn := [one for layout in layouts for one in layout.pairs if one.is_drawn]):

@@ -11,7 +11,7 @@ from sam_isa_plugins.errors import InputError
 from sam_isa_plugins.io import Ledger, find_layout
 from sam_isa_plugins.io.inputs import find_containers
 from sam_isa_plugins.report.data import describe_data
-from support.annotations import coco_content, write_json, write_photos
+from support.annotations import coco_content, labelme_content, write_json, write_photos
 from support.layouts import inspect, write_files
 from support.pictures import draw_photo
 
@@ -66,6 +66,24 @@ def test_images_that_a_coco_file_lists_but_the_folder_lacks_stop_the_run(tmp_pat
     with pytest.raises(InputError, match=r"set\.json: 1 listed, but not among the image files \(gone\.jpg\)"):
         inspect(tmp_path)
     assert "(gone.jpg)" in describe_data(inspect(tmp_path, skip_unused_labels=True))
+
+
+def test_a_labelme_file_without_its_picture_stops_the_run(tmp_path):
+    for photo in write_photos(tmp_path):
+        write_json(photo.with_suffix(".json"), labelme_content(photo))
+    photo.unlink()
+    with pytest.raises(InputError, match=r"1 without an image \(p02\.json\)"):
+        inspect(tmp_path)
+    assert len(inspect(tmp_path, skip_unused_labels=True).manifest.pairs) == 2
+
+
+def test_an_image_with_labels_in_another_format_is_not_taken_as_empty(tmp_path):
+    photo = write_files(tmp_path, "4.jpg #.jpg #.txt")[0]
+    write_json(photo.with_suffix(".json"), labelme_content(photo))
+    (tmp_path / "classes.txt").write_text("crack")
+    with pytest.raises(InputError, match="--masks labelme or --masks yolo"):
+        find_layout(tmp_path)
+    assert [sample.image.stem for sample in find_layout(tmp_path, "yolo").pairs] == ["1", "2", "3"]
 
 
 @pytest.mark.parametrize("spare", ["masks/9.png", "masks/1_dog.png", "masks/dog/1.png", "val/masks/7.png"])

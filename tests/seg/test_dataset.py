@@ -14,7 +14,7 @@ from sam_isa_plugins.errors import InputError
 from sam_isa_plugins.io import Sample
 from sam_isa_plugins.io.splits import hold_out
 from sam_isa_plugins.seg import MaskDataset, ReadImage, ReadMask
-from support.annotations import write_coco_set
+from support.annotations import write_coco_set, write_yolo_set
 from support.pictures import MASK_FORMS, agree_off_the_edges, draw_labels
 from support.sam import write_shapes
 
@@ -91,6 +91,14 @@ def test_gaps_are_errors_that_name_the_files(tmp_path):
     (tmp_path / "masks/001.png").unlink()
     with pytest.raises(InputError, match=r"no mask .* for 001\.png"):
         MaskDataset(str(tmp_path))
+
+
+def test_a_misnamed_yolo_file_is_an_error_unless_it_is_skipped(tmp_path):
+    write_yolo_set(tmp_path)
+    (tmp_path / "train/labels/p01.txt").rename(tmp_path / "train/labels/p_01.txt")
+    with pytest.raises(InputError, match=r"p_01\.txt.*skip_unused_labels=True"):
+        MaskDataset(str(tmp_path))
+    assert len(MaskDataset(str(tmp_path), skip_unused_labels=True, skip_unlabelled=True)) == 2
 
 
 @given(st.integers(2, 60), st.floats(0.01, 0.99), st.integers(0, 9))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...errors import InputError
 from ..annotations.formats import FORMATS
-from ..annotations.labelme import may_be_labelme, picture_named_by
+from ..annotations.labelme import holds_picture, may_be_labelme, picture_named_by
 from ..containers import gather_inputs
 from ..folders import IMAGE_SUFFIXES, VIDEO_SUFFIXES, of_kind, suffix_of, unread_among, walk
 from .known_sets import known_as
@@ -188,11 +188,11 @@ class Inventory:
         for source in [source for source in self.sources if source.format == "labelme"]:
             if beside := by_folder.get(source.path):
                 stems = set(map(stem_of, beside.files))
-                beside.files.extend(
-                    file for file in source.files if stem_of(file) not in stems and may_be_labelme(file)
-                )
-            elif 2 * sum((source.split, stem_of(file)) in elsewhere for file in source.files) < len(source.files):
-                self.images.append(Images(source.path, source.parts, list(filter(may_be_labelme, source.files))))
+                beside.files.extend(file for file in source.files if stem_of(file) not in stems and _may_hold(file))
+                continue
+            is_apart = 2 * sum((source.split, stem_of(file)) in elsewhere for file in source.files) >= len(source.files)
+            if not is_apart and (holders := list(filter(_may_hold, source.files))):
+                self.images.append(Images(source.path, source.parts, holders))
 
     def _find_flat_images(self, start: int) -> None:
         """Where everything looks like a mask, the folders that are not called so are drawings or scans."""
@@ -204,3 +204,8 @@ class Inventory:
 
 def folders_below(root: Path, parts: tuple[str, ...] = ()) -> list[Files]:
     return [Files(folder, (*parts, *folder.relative_to(root).parts), files) for folder, files in walk(root)]
+
+
+def _may_hold(file: Path) -> bool:
+    """Whether it is a LabelMe file with a picture in it. A damaged file counts, so that it is named when it is read."""
+    return holds_picture(file) or (may_be_labelme(file) and picture_named_by(file) is None)

@@ -179,7 +179,9 @@ def _divide(choices: Sequence[Choice], listed: Mapping[Path, str | None], wishes
     for choice in choices:
         samples = list(map(choice.sample_of, choice.labels.matches))
         if choice is choices[0] and source.format in FORMATS and FORMATS[source.format].absent_is_empty:
-            samples += [Sample(image, source.path, source.format) for image in missing]
+            # An image with labels in another format does show objects.
+            labelled = {image for rival in choice.rivals for image in rival.matches}
+            samples += [Sample(image, source.path, source.format) for image in missing if image not in labelled]
         by_split: dict[str | None, list[Sample]] = defaultdict(list)
         for sample in sorted(samples, key=lambda sample: sample.image):
             if listed.get(sample.image, "") is not None:
