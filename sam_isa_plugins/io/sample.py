@@ -147,7 +147,13 @@ def shape_problem(sample: Sample, drawing: Drawing | None = None) -> str | None:
     )
     if sample.container.kind != "picture" or not _same_shape(shape[::-1], mask_shape):
         return problem
-    if read_header(sample.image).turned != (not sample.is_drawn and read_header(path).turned):
+    is_turned = read_header(sample.image).turned
+    if is_turned and sample.format in FORMATS:
+        return (
+            f"{problem}, which an EXIF tag turns; if the shapes were drawn on the upright image, swap its width and "
+            "height in this file, and otherwise remove the tag"
+        )
+    if is_turned != (not sample.is_drawn and read_header(path).turned):
         return f"{problem}; only one of them has an EXIF rotation, so turn the mask to match the upright image"
     # A PNG may have its EXIF tag after the pixels.
     mask_shape = mask_shape if sample.is_drawn else sample.mask_raster().pixels.shape[:2]
