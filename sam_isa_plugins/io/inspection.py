@@ -155,7 +155,9 @@ def _ignoring(classes: MaskClasses, words: Sequence[str]) -> MaskClasses:
 
 def _account_for_contents(ledger: Ledger, found: Survey) -> None:
     """Enters what only reading the files has shown."""
-    ledger.use(item for sample in found.pixels for item in sample.items)
+    items = dict.fromkeys(item for sample in found.pixels for item in sample.items)
+    series = {sample.image for sample in found.pixels if sample.frame == 0 and sample.image.is_dir()}
+    ledger.use(item for item in items if item.entry or item.path not in series)  # A series counts by its files.
     ledger.use(found.read_files)
     ledger.used_shapes += found.shape_count
     for skipped in found.skipped:

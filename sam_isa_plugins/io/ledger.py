@@ -69,7 +69,7 @@ class Ledger:
         return [f"{path}: {len(names[path, why])} {why.text} ({some_of(names[path, why])})" for path, why in places]
 
     def require_no_lost_labels(self, option: str) -> None:
-        """Asks about unused files or entries that look like labels. `option` is the answer that goes on without them."""
+        """Asks about unused files or entries that look like labels. With `option`, a run goes on without them."""
         if lines := self.lines(only_lost_labels=True):
             more = f", and more in {len(lines) - 1} other places" if lines[1:] else ""
             raise InputError(

@@ -23,7 +23,7 @@ from support.pictures import MASK_FORMS, VOC_COLOURS, draw_labels, draw_photo, p
 def inspect(tmp_path):
     def run(*arguments):
         status = main(["inspect", *map(str, arguments), "--out", str(tmp_path / "out")])
-        return status or json.loads((tmp_path / "out/manifest.json").read_text())
+        return status or json.loads((tmp_path / "out/manifest.json").read_bytes())
 
     return run
 
@@ -174,7 +174,7 @@ AERIAL = "land=#8429f6 road=#6ec1e4 building=#3c1098 water=#e2a929 vegetation=#f
     [
         ("CamVid", "--ignore 11", [123, 21], 11, "class_3"),
         ("DRIVE", "--masks 1st_manual", [17, 3, 8], 2, "background"),
-        ("aerial", f"--classes {AERIAL}", [13, 2], 5, "land"),
+        ("aerial", f"--classes {AERIAL}", [10, 5], 5, "land"),
         ("lanes-labelme", "", [3, 1], 2, "background"),
         ("lanes-voc", "", [3, 1], 2, "background"),
         ("facades-coco", "", [5, 2, 2], 10, "facade"),

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from sam_isa_plugins.errors import InputError
 from sam_isa_plugins.io import find_layout
+from support.annotations import coco_content, labelme_content, write_json
 from support.layouts import pair_folders
 from support.pictures import draw_labels, draw_photo, save
 
@@ -148,6 +149,17 @@ def test_a_set_without_masks_never_takes_those_of_the_set_beside_it(tmp_path):
     unpack(tmp_path, "new/images/#.jpg +labelled-masks/masks/#.png")
     with pytest.raises(InputError, match="has no folder of masks"):
         find_layout(tmp_path / "new")
+
+
+@pytest.mark.parametrize("tool", ["labelme", "coco"])
+def test_drawings_beside_their_annotation_files_are_no_masks(tool, tmp_path):
+    drawings = [save(tmp_path / f"corrected/{number}.png", MASK) for number in "123"]
+    for drawing in drawings:
+        save(tmp_path / "maps" / drawing.name, MASK)
+        own, content = (drawing.stem, labelme_content(drawing)) if tool == "labelme" else ("all", None)
+        write_json(drawing.with_name(f"{own}.json"), content or coco_content([path.name for path in drawings]))
+    layout = find_layout(tmp_path / "maps", labels=tmp_path / "corrected", of_predictions=True)
+    assert [sample.format for sample in layout.pairs] == [tool] * 3
 
 
 ENDINGS = st.sampled_from(["", "_a", "-left", "_0000", ".v2", "_x_y"])

@@ -208,6 +208,8 @@ def _question(images: Images, rivals: list[Candidate]) -> SeveralMasks:
 def _name(candidate: Candidate, rivals: list[Candidate]) -> str:
     """The shortest word that picks the candidate alone."""
     source = candidate.source
-    words = [*reversed(source.parts), candidate.written_ending, source.format, "/".join(source.parts), source.path.name]
-    alone = (word for word in words if word and [c for c in rivals if c.answers_to(word)] == [candidate])
+    words = [*reversed(source.parts), candidate.written_ending, candidate.kind, "/".join(source.parts)]
+    alone = (
+        word for word in (*words, source.path.name) if word and [c for c in rivals if c.answers_to(word)] == [candidate]
+    )
     return next(alone, "")

@@ -55,6 +55,8 @@ class Inventory:
         for folder in pictures:
             if role == "images":
                 self.images.append(self._as_images(folder, folder.files, Likelihood.CALLED_IMAGES))
+            elif role == "masks" and (self._are_outlined(folder) or self._are_listed(folder)):
+                self.unusable["that annotation files beside them name as their images"] += folder.files
             elif role == "masks":
                 self.sources.append(Source(folder.path, folder.parts, folder.files))
             else:
@@ -147,6 +149,11 @@ class Inventory:
         """Whether LabelMe's files name these pictures as theirs, as they do scans, which look like masks."""
         beside = (source for source in self.sources if source.format == "labelme" and source.path == folder.path)
         return any(picture_named_by(file) in folder.files for source in beside for file in source.files[:_SAMPLED])
+
+    def _are_listed(self, folder: Files) -> bool:
+        """Whether a COCO or VIA file beside these pictures lists them as its images."""
+        beside = (source for source in self.sources if source.entries and source.path.parent == folder.path)
+        return any(entry.name == folder.files[0].name for source in beside for entry in source.entries or ())
 
     def _masks_among(self, folder: Files, role: Role | None) -> set[Path]:
         """The masks in a folder that holds their images too: a.jpg beside a_mask.png."""

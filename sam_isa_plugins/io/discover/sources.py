@@ -15,7 +15,7 @@ from ...errors import InputError
 from ..annotations.formats import FORMATS
 from ..containers.maps.geojson import SHARED
 from ..containers.pictures.decode import Raster, decode
-from ..folders import name_some, stem_without_suffix
+from ..folders import name_some, stem_without_suffix, suffix_of
 from ..sample import Sample
 from .known_sets import known_as
 from .names import folded, gist, role_of, split_of_path, stem_of, without_number
@@ -141,6 +141,12 @@ class Candidate:
         return stem_without_suffix(self.files[0])[-len(self.ending) :].lstrip(" _.-") if self.ending else ""
 
     @property
+    def kind(self) -> str:
+        """Its annotation format, or else its files' suffix, which tells it from annotation files in its folder."""
+        first = next((found[0] for found in self.matches.values() if found), Path())
+        return suffix_of(first)[1:] if self.source.format == "mask" else self.source.format
+
+    @property
     def is_numbered(self) -> bool:
         return without_number(self.ending) != self.ending
 
@@ -155,7 +161,7 @@ class Candidate:
         endings = (f"_{self.ending}", f"_{without_number(self.ending)}" if self.is_numbered else "")
         return (
             f"/{wanted}/" in f"/{'/'.join(parts)}/"
-            or wanted in (folded(self.source.path.name), self.source.format if self.source.format != "mask" else None)
+            or wanted in (folded(self.source.path.name), self.kind)
             or any(ending.endswith(separator + wanted) for ending in endings for separator in " _.-")
             or (split_of_path([which]) is not None and gist(which) in filter(None, map(gist, self.source.parts)))
         )
