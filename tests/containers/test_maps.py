@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sam_isa_plugins.errors import InputError
-from sam_isa_plugins.io import BINARY, Intensity
+from sam_isa_plugins.io import BINARY, IGNORE, Intensity, MaskClasses, Sample
 from sam_isa_plugins.io.containers import open_container
 from sam_isa_plugins.io.containers.maps import geotiff
 from sam_isa_plugins.io.containers.masks import writing_masks
@@ -72,6 +72,17 @@ def test_no_data_counts_nowhere_and_stays_no_data(dtype, fill, tag, tmp_path):
             values = result.read(1, masked=True)
         assert values.mask[:20].all() and not values.mask[20:].any()
         assert np.array_equal(values[20:], LABELS[20:] * 255)
+
+
+@pytest.mark.parametrize("values", [(0, 1, 2), (10, 255, 300), ((255, 255, 255), (0, 0, 255), (255, 0, 0))])
+def test_a_written_mask_reads_back_as_the_same_classes(values, tmp_path):
+    classes, labels, pixels = MaskClasses(("a", "b", "c"), values), draw_labels(3), DEEP.copy()
+    pixels[:20] = 0
+    image = open_container(save_map(tmp_path / "a.tif", pixels, nodata=0))
+    with writing_masks(image, tmp_path / "result.tif", classes) as write:
+        write(next(image.planes(Intensity())), labels)
+    labels[:20] = IGNORE
+    assert np.array_equal(Sample(image.path, tmp_path / "result.tif").labels(classes), labels)
 
 
 def test_a_scene_in_windows_is_the_scene_read_whole(tmp_path, monkeypatch):

@@ -153,7 +153,7 @@ def require_library(library: str, extra: str, path: Path) -> Any:
         return import_module(library)
     except ModuleNotFoundError:
         raise MissingDependencyError(
-            f"{path}: reading it needs {library}. Run: pip install 'sam-isa-plugins[{extra}]'"
+            f"{path}: reading it needs the extra '{extra}'. Run: pip install {library}"
         ) from None
 
 

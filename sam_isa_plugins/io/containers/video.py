@@ -83,7 +83,8 @@ class Video(Container):
     def writing_overlay(self, path: Path) -> Iterator[Write]:
         with self._av.open(str(path.absolute()), "w", format="mp4") as file:
             # B-frames would shift the times of a video whose frames are unevenly spaced.
-            stream = file.add_stream("libx264", self._rate, options={"preset": "superfast", "crf": "21", "bf": "0"})
+            options = {"preset": "superfast", "crf": "21", "bf": "0", "colorspace": "smpte170m"}
+            stream = file.add_stream("libx264", self._rate, options=options)
             stream.time_base = stream.codec_context.time_base = self._time_base
             stream.codec_context.sample_aspect_ratio = self._pixel_aspect ** (-1 if self._first[1] % 2 else 1)
             stream.pix_fmt = "yuv420p"

@@ -29,6 +29,9 @@ _GDAL_CACHE_BYTES = 2**28
 _OVERVIEW_SIDE = 1024
 _TIEPOINT_TAG, _TRANSFORMATION_TAG = 33922, 34264
 
+# In a GIS a class is its value, and a colour table is only for show. This tag marks our masks for which that isn't so.
+_COLOURS_ARE_CLASSES = "COLOURS_ARE_CLASSES"
+
 
 def has_place(path: Path, page: tifffile.TiffPage) -> bool:
     return _TIEPOINT_TAG in page.tags or _TRANSFORMATION_TAG in page.tags or path.with_suffix(".tfw").is_file()
@@ -54,6 +57,8 @@ class GeoTiff(Container):
         with self._reading(), self._open(path) as file:
             self._shape, self.crs, self.transform = file.shape, file.crs, file.transform
             self._control_points, bands, is_complex = file.gcps, file.count, "complex" in file.dtypes[0]
+            is_unmasked = all(flag.name == "all_valid" for band in file.mask_flag_enums for flag in band)
+            self._is_all_data = is_unmasked and "float" not in file.dtypes[0]
         if math.prod(self._shape) > MAX_SCENE_PIXELS or bands > MAX_CHANNELS:
             raise InputError(f"{path}: larger than the limit of {MAX_SCENE_PIXELS:,} pixels or {MAX_CHANNELS} bands")
         if is_complex:
@@ -84,7 +89,7 @@ class GeoTiff(Container):
         return self._read_whole()[0]
 
     def valid(self, frame: int | None = None) -> np.ndarray | None:
-        return self._read_whole()[1]
+        return None if self._is_all_data else self._read_whole()[1]
 
     def pixels(self, frame: int | None, intensity: Intensity) -> np.ndarray:
         return self._plane(*self._read_whole(), intensity).pixels
@@ -158,6 +163,7 @@ class GeoTiff(Container):
         try:
             if palette:
                 file.write_colormap(1, dict(enumerate(palette)))
+                file.update_tags(**{_COLOURS_ARE_CLASSES: "YES"})
             yield write
         finally:
             with self._settings():
@@ -271,6 +277,7 @@ class GeoTiff(Container):
             with WarpedVRT(file, nodata=None, tolerance=0.01, **grid, **options) as warped:
                 values, labelled = np.moveaxis(warped.read(bands), 0, 2), warped.read(warped.count) != 0
             no_data, (left, bottom, right, top) = file.nodata, file.bounds
+            palette = _palette_of(file) if _COLOURS_ARE_CLASSES in file.tags() else None
         if not labelled.any():
             raise InputError(
                 f"{mask}: by its coordinates ({left:.8g}, {bottom:.8g} to {right:.8g}, {top:.8g}) "
@@ -279,6 +286,8 @@ class GeoTiff(Container):
         if no_data:  # Rasterising tools often tag the background, 0, as no data.
             labelled &= (values != no_data).any(axis=2)
         labelled &= np.isfinite(values).all(axis=2)
+        if palette is not None:
+            return Raster(palette[values[..., 0], :3]), labelled
         return Raster(values[..., 0] if len(bands) == 1 else values), labelled
 
 
