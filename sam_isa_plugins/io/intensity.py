@@ -221,14 +221,3 @@ def _without_fill(values: np.ndarray) -> np.ndarray:
         if is_picture and abs(float(values[end]) - float(rest[end])) > float(rest[-1]) - float(rest[0]):
             values = rest
     return values
-
-
-def measure_span(pixels: np.ndarray, no_data: float | None) -> Span | None:
-    values = sample_values(pixels, no_data)
-    return span_without_outliers(values) if len(values) else None
-
-
-def span_of_set(spans: list[Span]) -> Span | None:
-    from .intensity_of_set import shared_span
-
-    return shared_span(spans) if spans else None

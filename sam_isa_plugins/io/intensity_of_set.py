@@ -48,9 +48,14 @@ class Brightness:
         return cls(source, kind, pixels.shape[-1], span_without_outliers(values), median)
 
 
-def settle_intensity(measured: Iterable[Brightness | None], given: Intensity) -> Intensity:
-    """Fills in what `given` leaves open. The slices of a volume may all bring the same `Brightness`."""
-    images = list(dict.fromkeys(filter(None, measured)))
+def settle_intensity(
+    training: Iterable[Brightness | None], given: Intensity, others: Iterable[Brightness | None] = ()
+) -> Intensity:
+    """Fills in what `given` leaves open. The slices of a volume may all bring the same `Brightness`.
+
+    Only training images set a range. The `others` can only show that no one range would do.
+    """
+    images = list(dict.fromkeys(filter(None, training)))
     if not images or given.span or given.percentiles:
         return given
     if any(image.kind == "volume" for image in images):
@@ -59,14 +64,21 @@ def settle_intensity(measured: Iterable[Brightness | None], given: Intensity) ->
         if len(scans) > len(images) / 2:
             return replace(given, span=_ct_window(scans), unit=HOUNSFIELD)
         return replace(given, percentiles=PERCENTILES)
-    if any(isinstance(image.span[1], int) for image in images):
-        # Among whole numbers, floats from 0 to 1 are another way of saving, and `Intensity` knows them.
-        images = [image for image in images if not is_unit_float(image.span)]
-    span = shared_span([image.span for image in images], max(image.median for image in images))
-    return replace(given, percentiles=PERCENTILES) if _differ_widely(images, span) else replace(given, span=span)
+    every, images = _comparable([*images, *filter(None, others)]), _comparable(images)
+    span = _shared_span([image.span for image in images], max(image.median for image in images))
+    typical_width = np.median([image.span[1] - image.span[0] for image in images])
+    if 0 < typical_width < _LEAST_SHARE_OF_RANGE * (span[1] - span[0]) or _differ_in_gain(every):
+        return replace(given, percentiles=PERCENTILES)
+    return replace(given, span=span)
 
 
-def shared_span(spans: Sequence[Span], least_white: float = -np.inf) -> Span:
+def _comparable(images: list[Brightness]) -> list[Brightness]:
+    """Among whole numbers, floats from 0 to 1 are another way of saving, which `Intensity` recognises."""
+    has_whole_numbers = any(isinstance(image.span[1], int) for image in images)
+    return [image for image in images if not (has_whole_numbers and is_unit_float(image.span))]
+
+
+def _shared_span(spans: Sequence[Span], least_white: float) -> Span:
     """A bit depth's span where the images fill most of it, so that it changes nothing, and otherwise their own.
 
     The brightest tenth of the images may lose their highlights, so that a few glints don't darken all the others.
@@ -78,10 +90,7 @@ def shared_span(spans: Sequence[Span], least_white: float = -np.inf) -> Span:
     return (low, high) if 0 < high - low < WELL_FILLED * (white - black) else (black, white)
 
 
-def _differ_widely(images: Sequence[Brightness], span: Span) -> bool:
-    typical_width = np.median([image.span[1] - image.span[0] for image in images])
-    if 0 < typical_width < _LEAST_SHARE_OF_RANGE * (span[1] - span[0]):
-        return True
+def _differ_in_gain(images: Sequence[Brightness]) -> bool:
     # Water and snow differ widely too, but there the values are measurements, as they are where some are negative.
     is_measured = any(image.kind == "map" or image.span[0] < -0.1 * abs(image.span[1]) for image in images)
     medians = [image.median for image in images if image.median > 0]

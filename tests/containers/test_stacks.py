@@ -80,7 +80,9 @@ def test_ordinary_tiffs_need_no_extra(dtype, compression, bands, tmp_path):
 def test_a_missing_extra_is_one_line_that_names_it(name, library, extra, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, library, None)
     path = save_tiff(tmp_path / name, LABELS[0], extratags=[(33922, "d", 6, (0, 0, 0, 5, 5, 0), True)])
-    with pytest.raises(MissingDependencyError, match=rf"^[^\n]*{name}: .*extra '{extra}'\. Run: pip install {library}$"):
+    with pytest.raises(
+        MissingDependencyError, match=rf"^[^\n]*{name}: .*extra '{extra}'\. Run: pip install {library}$"
+    ):
         open_container(path)
 
 

@@ -15,9 +15,11 @@ RAMP = np.tile(np.linspace(0, 1, 128), (96, 1))
 PHOTO = draw_photo()
 
 
-def settled(paths):
-    containers = [open_container(path) for path in paths]
-    return settle_intensity([one.brightness(one.raster(), None, None) for one in containers], Intensity())
+def settled(training, others=()):
+    def measured(paths):
+        return [one.brightness(one.raster(), None, None) for one in map(open_container, paths)]
+
+    return settle_intensity(measured(training), Intensity(), measured(others))
 
 
 def intensity_of(folder, images, **options):
@@ -50,6 +52,11 @@ def test_images_of_like_brightness_share_a_range_so_a_dim_one_stays_dim(tmp_path
     assert intensity == Intensity(span=(0, 4095))
     assert [read_image(path, intensity).max() for path in paths] == [1600 >> 4, 3000 >> 4, 4000 >> 4]
     assert np.array_equal(to_rgb((RAMP * 1600).astype("u2"), intensity), read_image(paths[0], intensity))
+
+
+def test_only_training_images_set_the_range(tmp_path):
+    (*training, brighter), _ = intensity_of(tmp_path, [(RAMP * peak).astype("u2") for peak in (900, 1000, 2000)])
+    assert settled(training, [brighter]).span == (0, 1000)
 
 
 def test_a_frame_with_nothing_in_it_is_not_stretched_into_noise(tmp_path):
@@ -105,7 +112,9 @@ def test_one_picture_in_three_bit_depths_looks_the_same(real_data):
 def test_a_bright_patient_turns_no_slice_black_or_white(real_data):
     folder = real_data / "misleading/mri-slices"
     every = sorted(folder.glob("*/images/*"))
-    for intensity in (settled(sorted(folder.glob("train/images/*"))), settled(every)):
+    training = sorted(folder.glob("train/images/*"))
+    assert settled(training).span and settled(training, every).percentiles
+    for intensity in (settled(training), settled(training, every)):
         assert all(50 < np.median(read_image(path, intensity)) < 200 for path in every)
 
 

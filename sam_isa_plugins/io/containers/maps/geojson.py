@@ -56,6 +56,11 @@ def geojson_footprint(path: Path) -> Bounds | None:
     return _bounds_in(DEGREES, layer.crs, layer.bounds, path)
 
 
+def geojson_entries(path: Path) -> list[str]:
+    """What messages call each of a file's polygons, so that those that lie on no image can be named."""
+    return [feature.entry for feature in parsed_once(path, _parse).features]
+
+
 def _read(path: Path, entry: str, image: Path, size: Callable[[], Size]) -> Drawing:
     rasterio = require_library("rasterio", "maps", path)
     layer, container = parsed_once(path, _parse), open_container(image, axis="channels")
