@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from .intensity import Intensity
 from .intensity_of_set import Brightness, settle_intensity
 from .labels.classes import IGNORE, MaskClasses
 from .labels.codes import count_codes
+from .labels.masks import goes_by_value, read_labels
 from .parallel import map_on_all_cores
 from .sample import Sample, shape_problem
 
@@ -38,6 +40,7 @@ class Survey:
         shape_count: the annotation entries that are used, and `skipped` the others.
         read_files: the files that gave the classes their names.
         remarks: lines for a person, on what may not be as they meant it.
+        turned: the samples that an EXIF tag may have turned under their labels.
     """
 
     classes: MaskClasses
@@ -52,6 +55,7 @@ class Survey:
     skipped: list[Skipped] = field(default_factory=list)
     read_files: list[Path] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+    turned: list[Sample] = field(default_factory=list)
 
     def intensity_of(self, samples: Iterable[Sample]) -> Intensity:
         """As these samples alone would set it, unless it was given."""
@@ -122,9 +126,12 @@ def survey(
     pairs = list(dict.fromkeys(pairs))
     if not pairs:
         raise InputError("there are no pairs of image and mask")
-    looks, findings = zip(
-        *map_on_all_cores(lambda one: (look_at_image(one, intensity), examine(one)), pairs), strict=True
-    )
+
+    def read(pair: Sample) -> tuple[Look, Finding, bool]:
+        return look_at_image(pair, intensity), examine(pair), _may_be_misaligned(pair)
+
+    looks, findings, are_turned = zip(*map_on_all_cores(read, pairs), strict=True)
+    turned = list(compress(pairs, are_turned))
     meaning = find_meaning(findings, names, ignore, objects=objects, classes=classes, start=start)
     counted = map_on_all_cores(lambda both: _count(*both, meaning), zip(pairs, findings, strict=True))
     pixels, counts = (dict(zip(pairs, column, strict=True)) for column in zip(*counted, strict=True))
@@ -143,7 +150,8 @@ def survey(
         shape_count=len(entries - {one[:2] for one in meaning.skipped}),
         skipped=list(dict.fromkeys(meaning.skipped)),
         read_files=meaning.read_files,
-        remarks=_remarks(pairs, meaning),
+        remarks=_remarks(turned, meaning),
+        turned=turned,
     )
 
 
@@ -172,15 +180,18 @@ def _count(pair: Sample, finding: Finding, meaning: Meaning) -> tuple[Counter[in
     if meaning.task == "classes":
         if isinstance(finding, ShapeFinding):
             return finding.by_class(classes), Counter()
+        if finding.swatch and goes_by_value(finding.swatch, classes):  # This saves decoding the mask again.
+            areas = np.bincount(read_labels(finding.swatch, classes)[0], finding.areas).astype(int)
+            return +Counter(dict(enumerate(areas.tolist()))), Counter()
         return Counter(count_codes(pair.labels(classes))), Counter()
     found = pair.objects(classes, boxes=meaning.task == "boxes")
     labels = found.paint(np.where(found.classes == 0, IGNORE, found.classes), np.uint8)
     return Counter(count_codes(labels)), Counter(found.classes[~found.crowds].tolist())
 
 
-def _remarks(samples: Sequence[Sample], meaning: Meaning) -> list[str]:
+def _remarks(turned: Sequence[Sample], meaning: Meaning) -> list[str]:
     remarks = []
-    if turned := [sample for sample in samples if _may_be_misaligned(sample)]:
+    if turned:
         more = f" and {len(turned) - 1} more" if turned[1:] else ""
         remarks.append(
             f"{turned[0].image}{more}: an EXIF tag turns or mirrors the image, and its labels are taken to fit it "

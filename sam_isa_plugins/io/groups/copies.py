@@ -13,7 +13,7 @@ import numpy as np
 
 _SIDE, _COARSE_SIDE = 48, 12
 _SHIFT = 4  # in pixels of the thumbnail, so 8 %
-_CANDIDATES, _ROUNDS = 3, 3
+_CANDIDATES, _ROUNDS, _PATIENCE = 3, 3, 1000
 # The details of shifted and re-exposed copies correlate by 0.7 or more. Those of other patients' retinas and MR slices
 # reach 0.6, and those of unrelated photographs 0.3.
 _SAME_DETAIL = 0.65
@@ -65,19 +65,26 @@ def find_copies(thumbnails: Sequence[Thumbnail]) -> list[Link]:
     spectra -= spectra.mean(axis=0)
     spectra /= np.linalg.norm(spectra, axis=1, keepdims=True) + 1e-6
     family = np.arange(len(thumbnails))
-    links, tried = [], set()
+    links: list[Link] = []
+    tried: set[tuple[int, int]] = set()
     searching = [index for index, thumbnail in enumerate(thumbnails) if not thumbnail.is_blank]
     # An image's nearest may all be its own copies. So those that found some look again, outside their family.
     for _ in range(_ROUNDS):
-        joined = set()
-        for first, second in [pair for views in (layouts, spectra) for pair in _candidates(views, family, searching)]:
-            if (pair := (min(first, second), max(first, second))) not in tried:
-                tried.add(pair)
-                if likeness := _likeness(thumbnails[pair[0]], thumbnails[pair[1]], layouts[first] @ layouts[second]):
-                    links.append((likeness, *pair))
-                    if family[first] != family[second]:
-                        family[family == family[second]] = family[first]
-                        joined.update(pair)
+        pairs = {
+            (min(pair), max(pair)) for views in (layouts, spectra) for pair in _candidates(views, family, searching)
+        }
+        pairs, joined, misses = pairs - tried, set(), 0
+        tried |= pairs
+        nearness = {(a, b): (float(layouts[a] @ layouts[b]), float(spectra[a] @ spectra[b])) for a, b in sorted(pairs)}
+        for first, second in sorted(nearness, key=lambda pair: -sum(nearness[pair])):
+            if likeness := _likeness(thumbnails[first], thumbnails[second], nearness[first, second][0]):
+                links.append((likeness, first, second))
+                if family[first] != family[second]:
+                    family[family == family[second]] = family[first]
+                    joined |= {first, second}
+            # The likeliest pairs come first, so a long run without a copy ends the search.
+            if (misses := 0 if likeness else misses + 1) > max(_PATIENCE, len(thumbnails) / 4):
+                break
         searching = sorted(joined)
     return links
 

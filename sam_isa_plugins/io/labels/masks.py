@@ -47,10 +47,17 @@ def read_mask_and_valid(
     table = _table_for(mask, classes)
     if _is_exact(mask, table, classes):
         return foreground_and_valid(_ignoring_unlabelled(_exact(mask, table, classes), mask))
-    if len(table) > 2 and (classes.ignore or classes.aliases[0]):  # There is more to it than light and dark.
+    if _is_more_than_light_and_dark(table, classes):
         return foreground_and_valid(_ignoring_unlabelled(_nearest(mask, table, classes), mask))
     shades = _shades_of_foreground(mask, table, classes)
     return (shades, None) if mask.unlabelled is None else (shades * ~mask.unlabelled, ~mask.unlabelled)
+
+
+def goes_by_value(mask: CodedMask, classes: MaskClasses) -> bool:
+    """Whether each pixel's label follows from its own value, whatever lies around it."""
+    table = _table_for(mask, classes)
+    is_cut = _is_white_on_black(mask, classes) and not _is_more_than_light_and_dark(table, classes)
+    return is_cut or _is_exact(mask, table, classes)
 
 
 def foreground_and_valid(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
@@ -93,6 +100,14 @@ def _is_exact(mask: CodedMask, table: dict[int, int], classes: MaskClasses) -> b
     return table.keys() >= mask.counts.keys() or (classes.other is not None and not mask.lossy)
 
 
+def _is_more_than_light_and_dark(table: dict[int, int], classes: MaskClasses) -> bool:
+    return len(classes) > 2 or (len(table) > 2 and bool(classes.ignore or classes.aliases[0]))
+
+
+def _is_white_on_black(mask: CodedMask, classes: MaskClasses) -> bool:
+    return list(map(code_of, classes.palette or classes.values)) == [0, 255] and _BRIGHT <= max(mask.counts) <= 255
+
+
 def _exact(mask: CodedMask, table: dict[int, int], classes: MaskClasses) -> np.ndarray:
     return mask.look_up(np.array([table.get(code, classes.other) for code in mask.counts], np.uint8))
 
@@ -120,7 +135,7 @@ def _shades_of_foreground(mask: CodedMask, table: dict[int, int], classes: MaskC
     """How far each pixel is from the background, as a share of the way to what was painted on it."""
     background, foreground = map(code_of, classes.palette or classes.values)
     top = max(mask.counts)
-    if background == 0 and foreground == 255 and _BRIGHT <= top <= 255:  # As the field's scoring kits take it.
+    if _is_white_on_black(mask, classes):
         return np.array(mask.shades)
     paint = find_paint(mask)
     if not paint.soft and not mask.lossy and not paint.unsure:

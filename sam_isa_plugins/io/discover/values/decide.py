@@ -35,10 +35,7 @@ def decide_classes(masks: Sequence[MaskFinding], declared: Declaration, objects:
         found, _ = _weigh(masks)
         classes = declared.complete(_in_order(found, masks, palette), lambda code: _first_with(masks, code))
     elif objects and len(declared.names) <= 2 and are_numbered(masks):
-        codes = _in_order(_weigh(masks)[0], masks, palette)
-        background = value_of(codes[0]) if max(codes) >= COLOUR else 0
-        names = declared.names or (BINARY.names[0], UNNAMED)
-        return replace(declared, names=names, values=((background,), ()), other=1).complete([], str)
+        return _numbered_classes(masks, declared, palette)
     else:
         classes = _name_classes(masks, declared, palette)
     indices = [code_of(value) for value in classes.values]
@@ -46,6 +43,16 @@ def decide_classes(masks: Sequence[MaskFinding], declared: Declaration, objects:
         colours = tuple(colour_of(palette.get(index, index)) for index in indices)
         return replace(classes, palette=colours if len(set(colours)) == len(colours) else None)
     return classes
+
+
+def _numbered_classes(masks: Sequence[MaskFinding], declared: Declaration, palette: Mapping[int, int]) -> MaskClasses:
+    """Every value is an object, except for the background and what is ignored. In a palette those go by colour."""
+    codes = _in_order(_weigh(masks)[0], masks, palette)
+    background = codes[0] if max(codes) >= COLOUR else palette.get(0, 0)
+    ignored = [code for value in declared.ignore for code in (code_of(value), palette.get(code_of(value)))]
+    ignore = tuple(value_of(code) for code in dict.fromkeys(ignored) if code is not None)
+    names = declared.names or (BINARY.names[0], UNNAMED)
+    return Declaration(names, ((value_of(background),), ()), ignore, other=1).complete([], str)
 
 
 def _first_with(masks: Sequence[MaskFinding], code: int) -> Path:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from ...labels.codes import NOISE, CodedMask, distance, read_codes
 from .paint import Paint, find_flats, find_paint
 
@@ -17,6 +19,8 @@ class MaskFinding:
     flats: list[int]  # the codes that fill whole areas of a mask with soft edges or noise
     border: tuple[int, float]  # the border's commonest code, and the share of the border that is like it
     read: Callable[[], CodedMask]  # for a second look
+    swatch: CodedMask | None  # one pixel of each value, where those are few and all pixels are labelled
+    areas: np.ndarray  # of each value
 
     @classmethod
     def of(cls, mask: CodedMask, read: Callable[[], CodedMask] | None = None, exact: bool = False) -> "MaskFinding":
@@ -25,7 +29,11 @@ class MaskFinding:
         alike = sum(count for code, count in mask.border.items() if distance(code, outer) < NOISE)
         flats = find_flats(mask) if paint.soft or mask.lossy else []
         border, indices = (outer, alike / sum(mask.border.values())), {} if paint.soft else mask.indices
-        return cls(mask.path, paint, indices, flats, border, read or partial(read_codes, mask.path))
+        swatch, areas = None, np.empty(0, int)
+        if len(mask.counts) <= 256 and mask.unlabelled is None:
+            swatch = replace(mask, codes=np.array([list(mask.counts)], mask.codes.dtype))
+            areas = np.array(list(mask.counts.values()))
+        return cls(mask.path, paint, indices, flats, border, read or partial(read_codes, mask.path), swatch, areas)
 
     def recoded(self, new_codes: Mapping[int, int]) -> "MaskFinding":
         """Drops the codes that have no new one."""
