@@ -97,3 +97,10 @@ def test_doubtful_and_small_objects_can_be_left_out():
     assert sorted(prediction.objects.areas) == [4, 100] and sorted(prediction.candidates.areas) == [4, 100, 100]
     assert len(MASKS.decode(Maps.of(maps), SHAPE, threshold=0.1).objects) == 3
     assert MASKS.decode(Maps.of(maps), SHAPE, min_area=5).objects.areas.tolist() == [100]
+
+
+def test_a_class_whose_labels_go_on_under_other_objects_gets_no_holes():
+    maps = Maps.of(true_maps(draw([(2, 2, 20, 20, False), (8, 8, 4, 4, False)])))
+    assert sorted(MASKS.decode(maps, SHAPE).objects.areas) == [16, 384]
+    filled = ObjectsTask(Description(CLASSES, decoding={"holders": ["cell"]})).decode(maps, SHAPE)
+    assert sorted(filled.objects.areas) == [16, 400] and filled.labels[9, 9] == 2

@@ -1,6 +1,8 @@
 """Training for separate objects, from their masks or from their boxes alone."""
 
 import math
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -8,8 +10,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ...checkpoints.description import Description
-from ...io import Manifest, Sample
+from ...io import Sample
+from ...io.objects import Objects
 from ...io.parallel import map_on_all_cores
+from ...measures.object_overlaps import mask_overlaps
 from ..geometry import SCALES
 from ..recipes import Budget, Recipe
 from .base import Step, TrainingTask
@@ -20,9 +24,13 @@ _ENLARGEMENTS = (1.4, 2.0)
 # A tile holds this many large objects in a row, so that seams seldom cut one from all of its tiles.
 _OBJECTS_ACROSS = 2.5
 _LEAST_TILE = 128
+# Tiles and boxes have a light encoder on a CPU, beside which this head makes a view cost half as much again.
+_SHARE_OF_VIEWS = 0.64
 # Past this ratio of the wider images' shape to the taller ones', no one shape suits them.
 _MOST_SQUASHING = 3
 _SAMPLED_IMAGES = 64
+# An object lies within another if that covers the first share of it. The second share of a class must hold one.
+_WITHIN, _LEAST_HOLDING = 0.9, 0.25
 
 
 @dataclass(frozen=True)
@@ -34,26 +42,29 @@ class ObjectSizes:
     small_share: float
 
     @classmethod
-    def of(cls, manifest: Manifest) -> "ObjectSizes | None":
-        """None where the sampled images show no object."""
+    def of(cls, images: Sequence[Objects]) -> "ObjectSizes":
+        classes = np.concatenate([objects.classes for objects in images])
+        sides = np.concatenate([np.sqrt(objects.areas) for objects in images])
+        shares = np.concatenate([np.sqrt(objects.areas / math.prod(objects.shape)) for objects in images])
+        boxes = np.concatenate([objects.boxes for objects in images])
+        small, small_share = (
+            min(float(np.percentile(sizes[classes == label], 20)) for label in np.unique(classes))
+            for sizes in (sides, shares)
+        )
+        return cls(small, float(np.percentile((boxes[:, 2:] - boxes[:, :2]).max(1), 95)), small_share)
 
-        def measure(sample: Sample) -> np.ndarray:
-            objects = sample.objects(manifest.classes, manifest.task == "boxes").resized(sample.shape)
-            sides, lengths = np.sqrt(objects.areas), (objects.boxes[:, 2:] - objects.boxes[:, :2]).max(1)
-            shares = sides / math.sqrt(math.prod(objects.shape))
-            return np.column_stack([objects.classes, sides, lengths, shares])[~objects.crowds]
 
-        samples = manifest.splits["train"]
-        stride = math.ceil(len(samples) / _SAMPLED_IMAGES)
-        for first in range(stride):  # In a set of mostly empty images, the first ones may show nothing.
-            classes, sides, lengths, shares = np.concatenate(list(map_on_all_cores(measure, samples[first::stride]))).T
-            if len(classes):
-                small, small_share = (
-                    min(float(np.percentile(sizes[classes == label], 20)) for label in np.unique(classes))
-                    for sizes in (sides, shares)
-                )
-                return cls(small, float(np.percentile(lengths, 95)), small_share)
-        return None
+def classes_that_hold_others(images: Sequence[Objects]) -> list[int]:
+    """Those whose masks go on under smaller objects, as a facade's does under its windows."""
+    holding: dict[int, list[bool]] = defaultdict(list)
+    for objects in images:
+        outer, inner, shared = mask_overlaps(objects, objects)
+        areas = objects.areas
+        is_within = (areas[inner] < areas[outer]) & (shared >= _WITHIN * areas[inner])
+        holds = np.bincount(outer[is_within], minlength=len(objects)) > 0
+        for label, does_hold in zip(objects.classes.tolist(), holds.tolist(), strict=True):
+            holding[label].append(does_hold)
+    return sorted(label for label, cases in holding.items() if np.mean(cases) >= _LEAST_HOLDING)
 
 
 class ObjectsTraining(TrainingTask):
@@ -64,8 +75,22 @@ class ObjectsTraining(TrainingTask):
         return "mask AP" if self.has_masks else "box AP"
 
     @cached_property
+    def examples(self) -> list[Objects]:
+        """The objects, without crowds, of some training images that have any."""
+
+        def read(sample: Sample) -> Objects:
+            objects = sample.objects(self.manifest.classes, boxes=not self.has_masks).resized(sample.shape)
+            return objects.select(~objects.crowds & (objects.areas > 0))
+
+        samples = self.manifest.splits["train"]
+        stride = math.ceil(len(samples) / _SAMPLED_IMAGES)
+        # In a set of mostly empty images, the first ones that are tried may show nothing.
+        tries = (list(filter(len, map_on_all_cores(read, samples[first::stride]))) for first in range(stride))
+        return next(filter(None, tries), [])
+
+    @cached_property
     def sizes(self) -> ObjectSizes | None:
-        return ObjectSizes.of(self.manifest)
+        return ObjectSizes.of(self.examples) if self.examples else None
 
     def choose_scale(self, recipe: Recipe, side: int) -> tuple[float | None, str]:
         if (sizes := self.sizes) is None:
@@ -94,10 +119,10 @@ class ObjectsTraining(TrainingTask):
 
     def budget(self, usual: Budget, scale: float | None) -> Budget:
         """Small objects get small tiles, and so more steps in the same time."""
-        side = usual.side
+        side, share = usual.side, 1 if self.has_masks and not scale else _SHARE_OF_VIEWS
         if scale and self.sizes:
             side = min(max(round(_OBJECTS_ACROSS * self.sizes.large * scale), side // 2, _LEAST_TILE), side)
-        return replace(usual, side=side, views=round(usual.views * (usual.side / side) ** 2))
+        return replace(usual, side=side, views=round(usual.views * share * (usual.side / side) ** 2))
 
     def head(self, recipe: Recipe, base: str, tiled: bool) -> dict[str, Any]:
         own = {"num_classes": len(self.manifest.classes), "typical_size": 20 if tiled else 48}
@@ -110,10 +135,15 @@ class ObjectsTraining(TrainingTask):
             view |= {"exact": 0.5, "on_objects": 0.7}
         if not self.has_masks:  # The box of a turned object can't be known from its old box.
             view |= {"degrees": 0}
-        return [{"type": "Remember", "transforms": reading}, view, {"type": "Relight"}, {"type": "PackObjects"}]
+        light = {"type": "Relight", "tint": not description.intensity.neighbours}  # Slices have no colour.
+        return [{"type": "Remember", "transforms": reading}, view, light, {"type": "PackObjects"}]
 
     def metric(self, description: Description) -> dict[str, Any]:
-        return {"type": "ObjectMetric", "masks": self.has_masks}
+        return {"type": "ObjectMetric", "masks": self.has_masks, **description.decoding}
+
+    def decoding(self, description: Description) -> dict[str, Any]:
+        holders = classes_that_hold_others(self.examples) if self.has_masks else []
+        return {"holders": [description.classes.names[label] for label in holders]} if holders else {}
 
 
 class BoxesTraining(ObjectsTraining):

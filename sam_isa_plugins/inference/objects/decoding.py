@@ -1,6 +1,6 @@
 """Gives each group of pixels its class, score, box and mask, at the image's own size."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import cv2
 import numpy as np
@@ -28,6 +28,21 @@ def masks_of(pixels: Pixels, groups: Groups, shape: Shape) -> Objects:
     if shape == pixels.shape:
         return objects
     return Objects.from_masks(shape, _resized_masks(objects, pixels, cuts, shape), objects.classes, objects.scores)
+
+
+def with_holes_filled(objects: Objects, holders: Collection[int]) -> Objects:
+    """A pixel has one owner, so a facade comes out with a hole for each window. Its labels may have had none."""
+
+    def filled(mask: Mask) -> Mask:
+        outside = np.pad(mask.patch.view(np.uint8), 1)
+        cv2.floodFill(outside, None, (0, 0), (2,))
+        return mask._replace(patch=outside[1:-1, 1:-1] != 2)
+
+    if not holders:
+        return objects
+    masks = zip(objects.masks(), objects.classes, strict=True)
+    whole = (filled(mask) if label in holders else mask for mask, label in masks)
+    return Objects.from_masks(objects.shape, whole, objects.classes, objects.scores)
 
 
 def boxes_of(pixels: Pixels, groups: Groups, shape: Shape) -> Objects:

@@ -15,7 +15,7 @@ from ...measures.objects import LOWER_IS_BETTER, MEANINGS, object_measures, scor
 from ...report.objects import ERROR_COLOURS, compare_objects, draw_objects
 from ..blocks import Maps
 from ..objects.channels import OFFSET, count_channels
-from ..objects.decoding import boxes_of, masks_of
+from ..objects.decoding import boxes_of, masks_of, with_holes_filled
 from ..objects.grouping import group_pixels
 from ..objects.pixels import Pixels
 from ..prediction import Prediction
@@ -90,7 +90,10 @@ class ObjectsTask(BoxesTask):
 
     def decode(self, maps: Maps, shape: Shape, threshold: float | None = None, min_area: int = 0) -> Prediction:
         pixels = Pixels.of(maps.blocks(maps.shape), maps.shape)
-        objects, candidates = _choose(masks_of(pixels, group_pixels(pixels, maps.tile), shape), threshold, min_area)
+        found = masks_of(pixels, group_pixels(pixels, maps.tile), shape)
+        names = self.description.decoding.get("holders", ())
+        holders = {label for label, name in enumerate(self.classes.names) if name in names}
+        objects, candidates = _choose(with_holes_filled(found, holders), threshold, min_area)
         probability = pixels.probability if shape == maps.shape else cv2.resize(pixels.probability, shape[::-1])
         return Prediction(objects.labels(), probability, objects, candidates)
 

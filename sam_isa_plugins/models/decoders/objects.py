@@ -9,6 +9,8 @@ from torch.nn import functional as F
 
 from ...ops.products.linear_layers import FastLinear
 
+# Which of each decoder's levels are at a quarter and an eighth of the image's size.
+_MIDDLE_LEVELS = {"detail": (2, 3), "light": (1, 2)}
 # Local contrast is measured over this many cells of this many pixels a side.
 _CELLS, _CELL = 7, 8
 # In deviations of the normalised image: about three grey levels. Fainter patterns are noise, and stay faint.
@@ -35,21 +37,20 @@ class WideContext(nn.Module):
 class Residual(nn.Module):
     def __init__(self, width: int, dilation: int = 1) -> None:
         super().__init__()
-        convolution = nn.Conv2d(width, width, 3, padding=dilation, dilation=dilation, bias=False)
-        self.layers = nn.Sequential(convolution, nn.BatchNorm2d(width), nn.ReLU(inplace=True))
+        layer = nn.Conv2d(width, width, 3, padding=dilation, dilation=dilation, bias=False)
+        self.layers = nn.Sequential(layer, nn.BatchNorm2d(width), nn.ReLU(inplace=True))
         self.to(memory_format=torch.channels_last)
 
     def forward(self, features: Tensor) -> Tensor:
         return features + self.layers(features)
 
 
-def deepen(decoder: Any, widths: Sequence[int]) -> None:
+def deepen(decoder: Any, name: str, widths: Sequence[int]) -> None:
     """Adds convolutions at a quarter and an eighth of the image's size, where they are cheap and see far.
 
     One convolution a level finds an edge, but is slow to learn how far away an object's other edges are.
     """
-    # The last of `widths` is at an eighth of the size in the detail decoder, and the light one starts at a half.
-    for level in (2, 3) if hasattr(decoder, "down") else (1, 2):
+    for level in _MIDDLE_LEVELS[name]:
         decoder.up[level].extend([Residual(widths[level], 2), Residual(widths[level])])
 
 

@@ -44,11 +44,12 @@ class ObjectHead(Head):
     ) -> None:
         if num_classes < 2:
             raise InputError(f"num_classes={num_classes}: the background counts too, so there are at least 2")
-        super().__init__(num_classes=num_classes)
+        super().__init__(num_classes=num_classes, loss_decode=[])
         self.out_channels = count_channels(num_classes)
         self.context = WideContext(in_channels[-1])
         self.decoder: Any = DECODERS[decoder](in_channels, self.out_channels, widths)
-        deepen(self.decoder, widths)
+        deepen(self.decoder, decoder, widths)
+        self.reads_the_image = decoder == "detail"
         with torch.no_grad():
             start = self.decoder.coarse.bias
             start[INSIDE], start[CENTRALITY], start[SIZE] = -2, -4, math.log(typical_size) / _SIZE_RATE
@@ -57,7 +58,8 @@ class ObjectHead(Head):
         images, *features = inputs
         if images.shape[1] != 3:
             raise InputError("ObjectHead needs the image too: give the backbone with_image=True")
-        outputs = self.decoder(with_even_contrast(images), [*features[:-1], self.context(features[-1])])[0].float()
+        images = with_even_contrast(images) if self.reads_the_image else images
+        outputs = self.decoder(images, [*features[:-1], self.context(features[-1])])[0].float()
         inside, offset, size, others = outputs.split([1, 2, 2, self.out_channels - QUALITY], 1)
         size = (size * _SIZE_RATE).clamp(*_LOG_SIZES).exp()
         return torch.cat([inside, offset * _OFFSET_RATE * size.detach(), size, others], 1)

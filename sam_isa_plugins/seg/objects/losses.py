@@ -1,10 +1,12 @@
 """How far the maps of a batch are from their targets."""
 
+from functools import reduce
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ...inference.objects.channels import CENTRALITY, INSIDE, OFFSET, QUALITY, SIZE
+from ...inference.objects.channels import CENTRALITY, OFFSET, QUALITY
 
 # Scores count objects, not pixels. So a small object's pixels weigh more, up to this factor either way.
 _MOST_WEIGHT = 4.0
@@ -12,7 +14,9 @@ _MOST_WEIGHT = 4.0
 _REACH = 2
 # A batch is taken to have at least this share of its pixels in objects, so that an empty one has a finite loss.
 _LEAST_SHARE = 0.02
-_DISTANCE_WEIGHT = 2.0
+_CENTRALITY_WEIGHT, _DISTANCE_WEIGHT = 2.0, 2.0
+# Neighbouring pixels learn much the same of their box, so only one in this many is asked.
+_BOX_STRIDE = 3
 # The shift of a sliver's centre is measured against this many pixels, or its error would drown all others.
 _LEAST_SIDE = 4.0
 
@@ -21,45 +25,52 @@ def object_losses(
     maps: Tensor, numbers: Tensor, centrality: Tensor, boxes: Tensor, classes: Tensor
 ) -> dict[str, Tensor]:
     """The arguments are those of `Targets` for a batch, whose objects are numbered through all of its views."""
-    is_inside = numbers > 0
-    views, rows, columns = is_inside.nonzero(as_tuple=True)
-    owners, own_centrality = numbers[is_inside] - 1, centrality[is_inside]
-    weights = _pixel_weights(numbers, is_inside, owners)
-    mass = (weights * is_inside).sum().clamp_min(_LEAST_SHARE * numbers.numel())
+    inside, placing, central = maps.split(
+        [OFFSET.start, QUALITY + 1 - OFFSET.start, maps.shape[1] - CENTRALITY.start], 1
+    )
+    places = (numbers > 0).nonzero(as_tuple=True)  # the view, row and column of each pixel in an object
+    owners, truth = numbers[places] - 1, (numbers > 0).float()
+    weights = _pixel_weights(numbers, places, owners)
+    mass = weights[places].sum().clamp_min(_LEAST_SHARE * numbers.numel())
 
-    inside, truth = maps[:, INSIDE], is_inside.float()
-    entropy = F.binary_cross_entropy_with_logits(inside, truth, weights, reduction="sum") / mass
-    found = inside.sigmoid()
-    both, either = ((weights * part).sum() for part in (found * truth, found + truth - found * truth))
+    entropy = F.binary_cross_entropy_with_logits(inside[:, 0], truth, weights, reduction="sum") / mass
+    found = inside[:, 0].sigmoid() * weights
+    both = (found * truth).sum()
+    either = found.sum() + weights[places].sum() - both
 
-    wanted = torch.zeros_like(maps[:, CENTRALITY])
-    wanted[views, classes[owners] - 1, rows, columns] = own_centrality
-    central = F.binary_cross_entropy_with_logits(maps[:, CENTRALITY], wanted, weights[:, None], reduction="sum")
+    wanted = torch.zeros_like(central)
+    wanted[places[0], classes[owners] - 1, places[1], places[2]] = centrality[places]
+    off_centre = F.binary_cross_entropy_with_logits(central, wanted, weights[:, None], reduction="sum") / mass
 
-    at_pixels = maps.permute(0, 2, 3, 1)[is_inside]  # (pixels in objects, channels)
-    centres = torch.stack([columns, rows], 1) + 0.5 + at_pixels[:, OFFSET]
-    sizes, true_boxes = at_pixels[:, SIZE], boxes[owners]
-    iou, giou = _overlaps(centres - sizes / 2, centres + sizes / 2, true_boxes)
-    # GIoU alone is slow to move a box that is too large, so the centre and the size are also pulled directly.
-    true_centres, true_sizes = (true_boxes[:, :2] + true_boxes[:, 2:]) / 2, true_boxes[:, 2:] - true_boxes[:, :2]
-    shifts = (centres - true_centres).abs() / true_sizes.clamp_min(_LEAST_SIDE)
-    distance = (shifts + (sizes / true_sizes).log().abs() / 2).sum(1)
-    votes = weights[is_inside] * (own_centrality + 0.5) / mass
-    quality = F.binary_cross_entropy_with_logits(at_pixels[:, QUALITY], iou.detach(), votes, reduction="sum")
+    views, rows, columns = voters = tuple(index[::_BOX_STRIDE] for index in places)
+    votes = weights[voters] * (centrality[voters] + 0.5) * _BOX_STRIDE / mass
+    offsets, sizes, quality = placing[views, :, rows, columns].split([2, 2, 1], 1)
+    centres = torch.stack([columns, rows], 1) + 0.5 + offsets
+    iou, box_error = _box_errors(centres, sizes, boxes[owners[::_BOX_STRIDE]])
     return {
         "loss_inside": entropy + (either - both) / either.clamp_min(mass),
-        "loss_centrality": 2 * central / mass,
-        "loss_box": (votes * (1 - giou + _DISTANCE_WEIGHT * distance)).sum(),
-        "loss_quality": quality,
+        "loss_centrality": _CENTRALITY_WEIGHT * off_centre,
+        "loss_box": (votes * box_error).sum(),
+        "loss_quality": F.binary_cross_entropy_with_logits(quality[:, 0], iou.detach(), votes, reduction="sum"),
     }
 
 
-def _pixel_weights(numbers: Tensor, is_inside: Tensor, owners: Tensor) -> Tensor:
+def _pixel_weights(numbers: Tensor, places: tuple[Tensor, ...], owners: Tensor) -> Tensor:
     areas = torch.bincount(owners, minlength=1).clamp_min(1).float()
     weights = torch.zeros_like(numbers, dtype=torch.float32)
-    weights[is_inside] = (areas.mean() / areas).sqrt().clamp(1 / _MOST_WEIGHT, _MOST_WEIGHT)[owners]
-    nearby = F.max_pool2d(weights, 2 * _REACH + 1, 1, _REACH)
-    return torch.where(nearby > 0, nearby, 1.0) * (numbers >= 0)
+    weights[places] = (areas.mean() / areas).sqrt().clamp(1 / _MOST_WEIGHT, _MOST_WEIGHT)[owners]
+    for axis in (1, 2):  # This is a maximum filter, one axis at a time.
+        padded = F.pad(weights, (0, 0, _REACH, _REACH) if axis == 1 else (_REACH, _REACH))
+        weights = reduce(torch.maximum, (padded.narrow(axis, at, numbers.shape[axis]) for at in range(2 * _REACH + 1)))
+    return torch.where(weights > 0, weights, 1.0) * (numbers >= 0)
+
+
+def _box_errors(centres: Tensor, sizes: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
+    """Each box's IoU, and its loss. GIoU is slow to move a box that is too large, so that is also pulled directly."""
+    iou, giou = _overlaps(centres - sizes / 2, centres + sizes / 2, truth)
+    true_centres, true_sizes = (truth[:, :2] + truth[:, 2:]) / 2, truth[:, 2:] - truth[:, :2]
+    shifts = (centres - true_centres).abs() / true_sizes.clamp_min(_LEAST_SIDE)
+    return iou, 1 - giou + _DISTANCE_WEIGHT * (shifts + (sizes / true_sizes).log().abs() / 2).sum(1)
 
 
 def _overlaps(starts: Tensor, stops: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:

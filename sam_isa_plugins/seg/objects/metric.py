@@ -23,19 +23,21 @@ class ObjectMetric(BaseMetric):
 
     Args:
         masks: False for a model that was trained on boxes alone.
+        holders: the names of the classes whose masks go on under the objects within them, as a facade's does.
     """
 
     default_prefix = ""
     runner_hooks = (BlockwisePredictionHook,)
     takes_predictions = True
 
-    def __init__(self, masks: bool = True, **kwargs: Any) -> None:
+    def __init__(self, masks: bool = True, holders: Sequence[str] = (), **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.masks = masks
+        self.masks, self.holders = masks, holders
 
     @property
     def task(self) -> Task:
-        description = Description(MaskClasses.from_dict(self.dataset_meta["mask_classes"]))
+        classes = MaskClasses.from_dict(self.dataset_meta["mask_classes"])
+        description = Description(classes, decoding={"holders": self.holders})
         return ObjectsTask(description) if self.masks else BoxesTask(description)
 
     def decode(self, maps: Maps, shape: Shape) -> Prediction:
