@@ -1,5 +1,6 @@
 """Small volumes, maps and videos, written with the field's own libraries. A test that lacks one is skipped."""
 
+import locale
 from fractions import Fraction
 
 import numpy as np
@@ -40,7 +41,7 @@ def save_dicom(folder, image, series="1.2.826.0.1.3680043.2.1125.7", suffix=".dc
     writer.KeepOriginalImageUIDOn()
     writer.SetImageIO("GDCMImageIO")
     folder.mkdir(parents=True, exist_ok=True)
-    depth = image.GetDepth()
+    depth, own_locale = image.GetDepth(), locale.setlocale(locale.LC_ALL)
     paths = [folder / f"IM{series[-1]}{number}{suffix}" for number in np.random.default_rng(0).permutation(depth)]
     for index, path in enumerate(paths):
         tags = {
@@ -55,6 +56,7 @@ def save_dicom(folder, image, series="1.2.826.0.1.3680043.2.1125.7", suffix=".dc
             one.SetMetaData(tag, value)
         writer.SetFileName(str(path))
         writer.Execute(one)
+    locale.setlocale(locale.LC_ALL, own_locale)  # ITK's DICOM writer leaves the process in the C locale.
     return paths
 
 
