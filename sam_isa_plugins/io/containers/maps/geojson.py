@@ -15,6 +15,7 @@ from ...labels.classes import MaskClasses
 from ...text import read_json
 from ..base import Bounds, naming_damage, require_library
 from ..opening import open_container
+from ..pictures.decode import WARNING_FILTERS
 from .geotiff import GeoTiff
 from .ground import DEGREES, coordinates_of
 
@@ -107,7 +108,10 @@ def _shape(feature: _Feature, polygons: list[Polygon], size: Size) -> Shape:
     left, top = np.floor(points.min(axis=0)).clip(0, np.subtract(size, 1)).astype(int).tolist()
     right, bottom = np.ceil(points.max(axis=0)).clip((left + 1, top + 1), size).astype(int).tolist()
     geometries = [{"type": "Polygon", "coordinates": [ring.tolist() for ring in polygon]} for polygon in polygons]
-    patch = rasterize(geometries, (bottom - top, right - left), transform=Affine.translation(left, top), dtype="uint8")
+    with WARNING_FILTERS:  # rasterio silences a warning of its own in there.
+        patch = rasterize(
+            geometries, (bottom - top, right - left), transform=Affine.translation(left, top), dtype="uint8"
+        )
     return Shape(feature.label, left, top, patch.view(bool))
 
 

@@ -30,7 +30,8 @@ LARGE_PIXELS = 25_000_000
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "GIF", "PPM", "JPEG2000", "AVIF")
 _PLAIN_MODES = {"1", "L", "LA", "P", "RGB", "RGBA", "I", "F", "I;16", "I;16L", "I;16B"}
 _QUARTER_TURNS = {5, 6, 7, 8}
-_warning_filters = threading.Lock()
+# `warnings.catch_warnings` changes the whole process, so only one thread at a time may be inside it.
+WARNING_FILTERS = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -158,7 +159,7 @@ def _open_header(file: BinaryIO) -> tuple[ImageFile | Tiff, Tiff | None]:
         return tiff, tiff
     Image.init()
     try:
-        with _warning_filters, warnings.catch_warnings():
+        with WARNING_FILTERS, warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about sizes below our limit, and damage that becomes an error anyway
             return Image.open(file, formats=[name for name in _FORMATS if name in Image.OPEN]), tiff
     except UnidentifiedImageError:
