@@ -6,24 +6,49 @@ from pathlib import Path
 from ..compat.requirements import require
 from ..errors import InputError
 from ..inference.onnx.metadata import SUFFIX
+from ..io.inputs import find_inputs
 from .model_options import add_model_arguments, import_modules
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
     parser.add_argument("--out", required=True, type=Path, metavar="FILE.onnx")
-    parser.add_argument("--picture", help="to check the file on, against PyTorch (default: a drawn one)")
+    parser.add_argument(
+        "--int8", action="store_true", help="a quarter of the size, and faster on a CPU; it is checked on real images"
+    )
+    parser.add_argument(
+        "--picture",
+        type=Path,
+        action="append",
+        default=[],
+        help="a picture or a folder to check the file on (default: a drawn one, and for --int8 the run's own images)",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
     if args.out.suffix.lower() != SUFFIX or args.out.is_dir():
         raise InputError(f"--out {args.out}: name a file that ends in {SUFFIX}")
     require("onnx")
-    # Here, so that --help answers without mmseg.
+    # These imports are here so that --help answers without onnx and mmseg.
+    from ..inference.onnx.file import candidate_for, describe_check
+    from ..inference.onnx.int8 import RealImages, write_int8
     from ..seg.export import export
 
     import_modules(args)
-    check = export(args.model, args.out, base=args.base, picture=args.picture)
-    print(f"Against PyTorch, {check['changed']:.3%} of the labels differ, and the logits by {check['error']:.3%}.")
+    pictures = list(find_inputs(args.picture, lambda _: False)) if args.picture else []
+    images = None
+    if args.int8:
+        images = RealImages.among(pictures) if pictures else RealImages.of_run(_manifest_beside(args.model))
+    with candidate_for(args.out) as path:
+        in_float32 = path.with_name(f"float32-{path.name}") if images else path
+        check = export(args.model, in_float32, base=args.base, picture=next(iter(pictures), None))
+        print(f"Against PyTorch, {describe_check(check)}.", flush=True)
+        if images:
+            print(write_int8(in_float32, path, images))
     print(f"Model: {args.out} ({args.out.stat().st_size / 1e6:.0f} MB)")
     return 0
+
+
+def _manifest_beside(model: str) -> Path:
+    path = Path(model).expanduser()
+    return (path if path.is_dir() else path.parent) / "manifest.json"

@@ -92,8 +92,9 @@ class _FixedShapes(TorchFunctionMode):
             tensor, *counts = args
             counts = counts[0] if isinstance(counts[0], Sequence) else counts
             return tensor.repeat(*[1] * (tensor.dim() - len(counts)), *counts)
-        # timm resizes its position embedding with antialiasing, which the exporter lacks. The result is a constant.
-        if func in (Tensor.numel, Tensor.__len__) or (func is F.interpolate and kwargs.get("antialias")):
+        # Position embeddings are resized bicubically, which TensorRT lacks. The result is stored as a constant.
+        is_embedding = func is F.interpolate and (kwargs.get("antialias") or kwargs.get("mode") == "bicubic")
+        if is_embedding or func in (Tensor.numel, Tensor.__len__):
             with _untraced():
                 return func(*args, **kwargs)
         return func(*args, **kwargs)

@@ -1,8 +1,9 @@
-"""Writes a trained model as one ONNX file, once that gives what PyTorch gives."""
+"""Writes a trained model as one ONNX file, and checks that the file gives what PyTorch gives."""
 
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -13,37 +14,39 @@ from torch import Tensor, nn
 from ..checkpoints.description import Shape
 from ..checkpoints.sources import Source
 from ..errors import ExportError, InputError
-from ..inference import OnnxPredictor, Prediction
-from ..inference.onnx.file import candidate_for, write_model
+from ..inference import Prediction
+from ..inference.onnx.file import candidate_for, describe_check, write_model
 from ..inference.onnx.graph import NETWORK_INPUT, NETWORK_OUTPUT, complete
-from ..inference.onnx.metadata import INPUT, OUTPUTS, to_metadata
+from ..inference.onnx.metadata import INPUT, to_metadata
+from ..inference.onnx.session import open_session
 from ..io.containers.pictures.images import Picture, rescaled_shape, to_rgb
 from ..ops.onnx_tracing import trace
 from .network import logits_of
 from .predictor import Predictor
 
-# Of the pixels, those whose label may differ; of the logits' spread, how far they may be off.
+# The share of the pixels whose label may differ, and how far the logits may be off, as a share of their spread.
 # Rounding stays far below both, even where a model can't decide.
 MOST_CHANGED, MOST_ERROR = 1e-2, 1e-2
 
 
 def export(model: Source, out: Path, *, base: Source | None = None, picture: Picture | None = None) -> dict[str, float]:
-    """Returns the share of `changed` labels, and the logits' `error`, on `picture` or else on a drawn one."""
+    """Returns the logits' `error` and the share of `changed` labels, on `picture` or else on a drawn one."""
     predictor = Predictor(model, base=base, device="cpu", precision="float32")
-    description, size = predictor.description, _require_one_size(predictor, model)
+    description, size, task = predictor.description, _require_one_size(predictor, model), predictor.task
     rgb = _drawn_picture(size, description.scale) if picture is None else to_rgb(picture, predictor.intensity)
     if description.scale:  # The graph takes one tile.
         rgb = np.ascontiguousarray(predictor.prepare(rgb)[: size[0], : size[1], ::-1])
         predictor.description = replace(description, scale=None)
-    logits, expected = predictor.segmenter.network(predictor.prepare(rgb)[None])[0], predictor.predict_rgb(rgb)
+    logits = predictor.segmenter.network(predictor.prepare(rgb)[None])[0]
+    expected = predictor.predict_rgb(rgb)
     with candidate_for(out) as path:
         network = partial(_logits_of_rgb, predictor.model, size, bool(description.scale))
         trace(predictor.model, network, {NETWORK_INPUT: torch.zeros(1, 3, *size)}, path, [NETWORK_OUTPUT])
-        del predictor, network
-        complete(graph := onnx.load(path), size, len(logits))
+        del predictor, network  # A large model would otherwise be in memory three times.
+        complete(graph := onnx.load(path), size, task.channels, with_labels=task.channels_are_classes)
         write_model(graph, to_metadata(description), path)
         del graph
-        return _check(OnnxPredictor(path, device="cpu"), rgb, expected, logits)
+        return _check(open_session(path, "cpu"), rgb, expected, logits)
 
 
 def _require_one_size(predictor: Predictor, source: Source) -> Shape:
@@ -68,15 +71,22 @@ def _drawn_picture(input_size: Shape, scale: float | None) -> np.ndarray:
     return (128 + np.sum(layers, axis=0)).clip(0, 255).astype(np.uint8)
 
 
-def _check(exported: OnnxPredictor, rgb: np.ndarray, expected: Prediction, logits: np.ndarray) -> dict[str, float]:
-    """The logits too, since a picture with nothing in it has the same labels under any network."""
-    labels, probability, own_logits = exported.session.run(list(OUTPUTS), {INPUT: rgb})
-    changed = float(np.mean(labels != expected.labels))
-    error = float(np.linalg.norm(own_logits - logits) / np.linalg.norm(logits - logits.mean()))
-    is_close = error <= MOST_ERROR and np.abs(probability - expected.probability).mean() <= MOST_ERROR
-    if not (changed <= MOST_CHANGED and is_close):
-        raise ExportError(
-            f"the ONNX model differs from PyTorch's in {changed:.2%} of the labels and by {error:.2%} in its logits, "
-            "so it was not kept"
-        )
-    return {"changed": changed, "error": error}
+def _check(session: Any, rgb: np.ndarray, expected: Prediction, logits: np.ndarray) -> dict[str, float]:
+    """It compares the logits too, since a picture with nothing in it has the same labels under any network."""
+    names = [output.name for output in session.get_outputs()]
+    found = dict(zip(names, session.run(names, {INPUT: rgb}), strict=True))
+    check = {"error": _worst_error(found["logits"], logits)}
+    is_close = check["error"] <= MOST_ERROR
+    if "labels" in found:
+        check["changed"] = float(np.mean(found["labels"] != expected.labels))
+        is_close &= check["changed"] <= MOST_CHANGED
+        is_close &= np.abs(found["probability"] - expected.probability).mean() <= MOST_ERROR
+    if not is_close:
+        raise ExportError(f"against PyTorch, {describe_check(check)}, so the ONNX model was not kept")
+    return check
+
+
+def _worst_error(maps: np.ndarray, expected: np.ndarray) -> float:
+    """Each channel is held to its own spread, because a model of objects has sizes in pixels beside its logits."""
+    spreads = np.maximum(expected.std(axis=(1, 2)), 0.01 * expected.std())
+    return float(np.max(np.sqrt(np.square(maps - expected).mean(axis=(1, 2))) / spreads))

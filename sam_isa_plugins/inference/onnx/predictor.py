@@ -1,6 +1,7 @@
 """Predicts masks with an exported model, on onnxruntime alone."""
 
 import os
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,10 @@ class OnnxPredictor(BasePredictor):
     Args:
         model: a path, or hf://OWNER/NAME/FILE.onnx.
         device: "cpu", "cuda" or "cuda:N". By default a GPU, where onnxruntime is a build for one.
+        session: what `open_session` gave for `model`, if it is open already.
     """
+
+    is_thread_safe = True
 
     def __init__(
         self,
@@ -27,8 +31,9 @@ class OnnxPredictor(BasePredictor):
         threshold: float | None = None,
         tta: bool = False,
         min_area: int = 0,
+        session: Any = None,
     ) -> None:
-        self.session = open_session(model, device)
+        self.session = session or open_session(model, device)
         description = from_metadata(self.session.get_modelmeta().custom_metadata_map, os.fspath(model))
         segmenter = Segmenter(self._logits, task_of(description).channels, description.tile)
         super().__init__(segmenter, description, threshold, tta, min_area)

@@ -25,17 +25,23 @@ def open_session(model: str | os.PathLike[str], device: str | None = None) -> An
     providers = _providers(device or "auto", _CUDA in onnxruntime.get_available_providers())
     if _CPU not in providers and hasattr(onnxruntime, "preload_dlls"):  # It has that from 1.21 on.
         onnxruntime.preload_dlls()  # Otherwise it doesn't find the CUDA libraries that pip installed.
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = usable_cores()  # In a container, onnxruntime would count the host's cores.
-    # Files are written between its runs, so its idle threads must not spin.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
     try:
-        session = onnxruntime.InferenceSession(str(path), options, providers)
+        session = onnxruntime.InferenceSession(str(path), session_options(), providers)
     except Exception as error:  # onnxruntime's errors share no other base class.
         raise InputError(f"{path}: onnxruntime can't load it: {cause_of(error)}") from None
     if _CPU not in providers and _CUDA not in session.get_providers():
         raise InputError("onnxruntime can't use the GPU, for the reason that it printed. Add --device cpu")
     return session
+
+
+def session_options() -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = usable_cores()  # In a container, onnxruntime would count the host's cores.
+    # Idle threads that spin would take the cores from those that read and write files.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return options
 
 
 def _providers(device: str, has_cuda: bool) -> list[str | tuple[str, dict[str, str]]]:

@@ -25,6 +25,7 @@ from sam_isa_plugins.inference.onnx import file as onnx_file
 from sam_isa_plugins.io import Manifest, MaskClasses, read_image, read_labels
 from sam_isa_plugins.io.labels.colours import class_colours
 from sam_isa_plugins.seg import Predictor, export
+from support.exported import assert_tensorrt_lists_every_operator
 from support.pictures import draw_photo
 from support.sam import TINY_ARCH, write_shapes, write_tiny_vit
 from support.seg import sam_isa
@@ -63,18 +64,6 @@ def write_model(folder, kind, step=WHOLE, base=None, **backbone):
     return folder / "adapter.safetensors"
 
 
-@pytest.fixture(scope="module")
-def run(tmp_path_factory):
-    """A model that has learnt two kinds of shape, and its ONNX file."""
-    root = tmp_path_factory.mktemp("deployment")
-    data, base = write_shapes(root / "data", 10, (0, 1, 2)), write_tiny_vit(root / "vit.safetensors")
-    options = ["--model", "timm:test_vit", "--base", base, "--size", 48, "--scale", "whole", "--precision", "float32"]
-    names = ["--classes", "background", "a|b", "<dog>"]
-    assert sam_isa("finetune", data, *options, *names, "--epochs", 10, "--work-dir", root / "run") == 0
-    assert sam_isa("export", root / "run", "--out", root / "run/model.onnx") == 0
-    return root / "run"
-
-
 @pytest.mark.parametrize(
     ("kind", "step", "backbone"),
     [
@@ -87,6 +76,7 @@ def run(tmp_path_factory):
 def test_onnxruntime_gives_what_pytorch_gives_at_any_size(kind, step, backbone, tiny_base, tmp_path):
     model = write_model(tmp_path, kind, step, tiny_base, **backbone)
     assert sam_isa("export", model, "--out", tmp_path / "model.onnx") == 0
+    assert_tensorrt_lists_every_operator(tmp_path / "model.onnx")
     ours, exported = Predictor(model, precision="float32"), OnnxPredictor(tmp_path / "model.onnx")
     for size in ((131, 97), (40, 23), (1, 1)):
         picture = np.asarray(Image.fromarray(draw_photo()).resize(size))
@@ -157,12 +147,15 @@ def test_a_predictor_takes_lists_bytes_and_open_files(run):
         predictor(b"text")
 
 
-def test_flip_averaging_and_the_threshold(run):
+def test_flip_averaging_and_the_threshold(run, tmp_path):
+    model = onnx.load(run / "model.onnx")
+    next(entry for entry in model.metadata_props if entry.key == "flips").value = '["horizontal"]'
+    onnx.save(model, tmp_path / "model.onnx")
     picture = np.asarray(
         Image.open(run.parent / "data/images/000.png").resize(OnnxPredictor(run / "model.onnx").description.size[::-1])
     )
     plain, averaged, strict = (
-        OnnxPredictor(run / "model.onnx", **options) for options in ({}, {"tta": True}, {"threshold": 0.9})
+        OnnxPredictor(tmp_path / "model.onnx", **options) for options in ({}, {"tta": True}, {"threshold": 0.9})
     )
     mean = (plain.probabilities(picture) + plain.probabilities(picture[:, ::-1])[..., ::-1]) / 2
     np.testing.assert_allclose(averaged.probabilities(picture), mean, atol=1e-5)
@@ -239,6 +232,7 @@ def metrics_of(run):
 
 def test_going_on_starts_where_the_model_ended_whatever_the_order_of_its_classes(run, tmp_path, capsys):
     start, data = shutil.copy(run / "adapter.safetensors", tmp_path), run.parent / "data"
+    shutil.copy(run.parent / "vit.safetensors", tmp_path)
     options = ["--classes", "background=0", "<dog>=2", "a|b=1", "--epochs", 1, "--lr", 0.25, "--precision", "float32"]
     assert sam_isa("finetune", data, "--from", start, *options, "--scale", "whole", "--work-dir", tmp_path / "on") == 0
     assert f"before training: mIoU {metrics_of(run)['mIoU']:.4f}" in capsys.readouterr().out
