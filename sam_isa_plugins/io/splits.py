@@ -4,12 +4,13 @@ No seed takes part: a split follows from the files' names, so it is the same in 
 """
 
 import hashlib
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from ..errors import InputError
 from .groups import find_groups, is_variant, order_of, photo_of
@@ -18,6 +19,7 @@ from .sample import Sample
 from .survey import Survey
 
 VALIDATION_SHARE = 0.15
+_NUMBERED_PLANE = r"[_-](?:[Ss]lice|[Ff]rame)"
 
 Pixels = Mapping[Sample, Counter[int]]  # of each class
 Group = tuple[Sample, ...]
@@ -31,7 +33,7 @@ class Division:
         drawn: how the validation split was drawn. None where it was given.
         leaks: validation and test samples, each with a training sample of which it is a near copy or whose group it
             shares, or with None if the start model was trained on it.
-        remarks: lines for a person, on the classes that a side lacks.
+        remarks: lines for a person, on what makes the split less telling.
     """
 
     splits: dict[str, list[Sample]]
@@ -70,6 +72,11 @@ def divide(
             raise InputError(f"{divided[name][0].label_path.parent}: no {side} image has any foreground{cause}")
         if lacking := [found.classes.names[label] for label in sorted(shown - labels) if label]:
             remarks.append(f"No {side} image shows {', '.join(lacking)}.")
+    if drawn and not pattern and (name := _series_on_both_sides(divided["train"], divided["val"])):
+        remarks.append(
+            f"Slices or frames of {name} are on both sides, which flatters the scores. "
+            f"--group '^.+(?={_NUMBERED_PLANE})' keeps them together."
+        )
     return Division(divided, drawn, find_leaks(divided, groups.copies, known), remarks)
 
 
@@ -117,22 +124,21 @@ def make_folds(
     return [[sample for sample in samples if sample in fold] for fold in folds]
 
 
-def find_families(images: Iterable[Path], fingerprints: Mapping[Path, Any]) -> dict[Path, Path]:
-    """Until its last caller has moved to `divide`."""
-    firsts: dict[object, Path] = {}
-    keys = {one: photo_of(one) if is_variant(one) else fingerprints[one].tobytes() for one in sorted(images)}
-    return {image: firsts.setdefault(key, image) for image, key in keys.items()}
-
-
-def hold_out(
-    pairs: Sequence[Sample], part: Literal["train", "val"], share: float, seed: int = 0, families: Any = None
-) -> list[Sample]:
+def hold_out(pairs: Sequence[Sample], part: Literal["train", "val"], share: float, seed: int = 0) -> list[Sample]:
     """For configs: validation gets the `share` of pairs with the lowest SHA-256 of "SEED:STEM". No file is read."""
     if part not in ("train", "val") or not 0 < share < 1:
         raise InputError(f"holdout needs part 'train' or 'val' and a share between 0 and 1, not {part!r} and {share}")
-    grouped = [replace(pair, group=str(families[pair.image])) for pair in pairs] if families else pairs
-    held = _joined(_take(_ranked(grouped, seed), max(round(share * len(pairs)), 1), len(pairs)))
+    held = _joined(_take(_ranked(pairs, seed), max(round(share * len(pairs)), 1), len(pairs)))
     return [pair for pair in pairs if (pair in held) == (part == "val")]
+
+
+def _series_on_both_sides(train: Sequence[Sample], val: Sequence[Sample]) -> str | None:
+    """What precedes the slice's or frame's number in the names of files that a drawn split has divided."""
+    trained, validated = (
+        {found[1] for sample in side if (found := re.match(rf"(.+){_NUMBERED_PLANE}[_-]?\d", sample.image.stem))}
+        for side in (train, val)
+    )
+    return min(trained & validated, default=None)
 
 
 def _ranked(samples: Sequence[Sample], seed: int = 0) -> list[Group]:

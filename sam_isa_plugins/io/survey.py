@@ -12,6 +12,7 @@ import numpy as np
 
 from ..errors import InputError
 from .annotations.shapes import Skipped
+from .containers.maps.geojson import SHARED, geojson_entries
 from .containers.pictures.decode import read_header
 from .containers.pictures.images import AS_STORED, pick_channels
 from .discover.values import Finding, MaskFinding, Meaning, ShapeFinding, find_meaning
@@ -58,8 +59,9 @@ class Survey:
     turned: list[Sample] = field(default_factory=list)
 
     def intensity_of(self, samples: Iterable[Sample]) -> Intensity:
-        """As these samples alone would set it, unless it was given."""
-        return settle_intensity((self.brightness[sample] for sample in samples), self.given_intensity)
+        """With the range that these samples alone set, unless it was given."""
+        own = (self.brightness[sample] for sample in samples)
+        return settle_intensity(own, self.given_intensity, self.brightness.values())
 
     def seen_among(self, seen: Collection[str]) -> frozenset[Sample]:
         """The samples that a model's `seen` names, by digest or by path. A blank image's digest doesn't count."""
@@ -72,11 +74,6 @@ class Survey:
     @property
     def intensity(self) -> Intensity:
         return self.intensity_of(self.pixels)
-
-    @property
-    def fingerprints(self) -> dict[Path, np.ndarray]:
-        """Until its last caller has moved to `splits.divide`."""
-        return {sample.image: thumbnail.grey for sample, thumbnail in self.thumbnails.items()}
 
     @property
     def totals(self) -> Counter[int]:
@@ -138,6 +135,9 @@ def survey(
     brightness, digests, thumbnails = (dict(zip(pairs, column, strict=True)) for column in zip(*looks, strict=True))
     drawn = [finding for finding in findings if isinstance(finding, ShapeFinding)]
     entries = {(finding.path, entry) for finding in drawn for _, _, entry in finding.shapes if entry}
+    shared = sorted({pair.label_path for pair in pairs if (pair.format, pair.entry) == ("geojson", SHARED)})
+    unplaced = [(path, entry) for path in shared for entry in geojson_entries(path) if (path, entry) not in entries]
+    skipped = [*meaning.skipped, *(Skipped(path, entry, "lies on no image") for path, entry in unplaced)]
     return Survey(
         meaning.classes,
         meaning.task,
@@ -148,7 +148,7 @@ def survey(
         brightness,
         intensity,
         shape_count=len(entries - {one[:2] for one in meaning.skipped}),
-        skipped=list(dict.fromkeys(meaning.skipped)),
+        skipped=list(dict.fromkeys(skipped)),
         read_files=meaning.read_files,
         remarks=_remarks(turned, meaning),
         turned=turned,

@@ -125,6 +125,13 @@ def test_a_pattern_names_the_groups_in_place_of_the_folders(tmp_path):
             divided(samples, pattern=pattern, roots=roots)
 
 
+def test_divided_slices_get_a_pattern_that_keeps_them_together(tmp_path):
+    names = [f"case_{case}_slice{number}" for case in range(4) for number in (1, 2, 3)]
+    samples = write(tmp_path, {name: texture(seed) for seed, name in enumerate(names)})
+    pattern = re.search("--group '(.*)'", divided(samples).remarks[0])[1]
+    assert groups(divided(samples, pattern=pattern), tmp_path) == [names[start : start + 3] for start in (0, 3, 6, 9)]
+
+
 def test_a_side_without_foreground_is_refused_and_a_missing_class_is_named(tmp_path):
     images = {str(n): texture(n) for n in range(8)}
     with pytest.raises(InputError, match="no validation image has any foreground; the foreground is all in one group"):

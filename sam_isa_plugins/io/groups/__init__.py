@@ -59,9 +59,7 @@ def find_groups(
         for sample in samples
         if sample.group and not (pattern and sample.frame is None)
     }
-    kinds = ["each volume's slices" if all(one.frame is not None for one in given) else "the given groups"] * bool(
-        given
-    )
+    kinds = ["a volume" if all(one.frame is not None for one in given) else "a given group"] * bool(given)
     exact, near = _copies(samples, found)
 
     def join(named: Mapping[Sample, str], largest: float = len(samples)) -> _Sets:
@@ -77,10 +75,10 @@ def find_groups(
 
     named: dict[Sample, str] = {}
     if pattern:
-        named, kind = {sample: _match(pattern, sample.image, roots) for sample in samples}, "the matches of --group"
+        named, kind = {sample: _match(pattern, sample.image, roots) for sample in samples}, "a match of --group"
     elif by_folder and all(sample.frame is not None for sample in given):
         in_folders = [split for split in splits.values() if _folders_are_groups(split, found, roots)]
-        named, kind = {one: _below(one.image.parent, top) for split in in_folders for one in split}, "each folder"
+        named, kind = {one: _below(one.image.parent, top) for split in in_folders for one in split}, "a folder"
     sets = join(named)
     # Folders whose images are copies of each other's hold exposures or versions, not patients.
     if named and not pattern and collapses(sets) and not collapses(without := join({})):
