@@ -1,10 +1,14 @@
-"""Time and peak memory of `sam-isa inspect` as a set grows, for masks and for one COCO file. Needs Linux."""
+"""Time and peak memory of `sam-isa inspect` as a set grows, for masks and for one COCO file. Needs Linux.
+
+The last column is the time that it takes to refuse the same images without labels, in folders of ten.
+"""
 
 import argparse
 import json
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import cv2
@@ -41,6 +45,18 @@ def measure(root: Path, labels: str) -> Cost:
     return cost_of("inspect", "--images", root / "images", "--masks", root / labels, "--out", root / "out")
 
 
+def time_to_refuse(root: Path) -> float:
+    for number, image in enumerate(sorted((root / "images").iterdir())):
+        name = "".join(chr(ord("a") + int(digit)) for digit in f"{number // 10:04}")
+        (folder := root / "unlabelled" / f"roll-{name}").mkdir(parents=True, exist_ok=True)
+        image.rename(folder / image.name)
+    command = [sys.executable, "-m", "sam_isa_plugins", "inspect", root / "unlabelled", "--out", root / "out"]
+    start = time.perf_counter()
+    if subprocess.run(command, capture_output=True, check=False).returncode != 2:
+        raise RuntimeError("the folder without labels was not refused")
+    return time.perf_counter() - start
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pairs", type=int, nargs="+", default=[500, 5000])
@@ -49,12 +65,13 @@ def main() -> None:
     if args.write:
         write_set(args.write, *args.pairs)
         return
-    print("| pairs | shapes | PNG masks | one COCO file |\n|---|---|---|---|")
+    print("| pairs | shapes | PNG masks | one COCO file | no labels |\n|---|---|---|---|---|")
     for count in args.pairs:
         with tempfile.TemporaryDirectory() as folder:
             # In a process of its own, since a child's peak starts at its parent's.
             subprocess.run([sys.executable, __file__, "--write", folder, "--pairs", str(count)], check=True)
-            cells = ("{:.1f} s, {:.0f} MB".format(*measure(Path(folder), labels)) for labels in ("masks", "coco.json"))
+            cells = ["{:.1f} s, {:.0f} MB".format(*measure(Path(folder), labels)) for labels in ("masks", "coco.json")]
+            cells.append(f"{time_to_refuse(Path(folder)):.1f} s")
             print(f"| {count:,} | {count * SHAPES_AN_IMAGE:,} | {' | '.join(cells)} |")
 
 

@@ -1,8 +1,9 @@
 """Sorts the files below a folder into images and possible labels: by their names, and else by their looks."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 from ...errors import InputError
@@ -38,7 +39,7 @@ class Inventory:
     _annotated: set[Path] = field(default_factory=set)
     _looks: dict[tuple[str, ...], bool | None] = field(default_factory=dict)
     _photographs_in: Counter[Path] = field(default_factory=Counter)  # the subfolders that have looked like them
-    _may_look: bool = True
+    _could_pair: Callable[[], bool] = bool  # whether any picture could be another's mask, by their names
 
     def add(self, folders: list[Files], role: Role | None = None) -> None:
         """`folders` have all their files. A `role` is the user's word for what their pictures are."""
@@ -47,7 +48,7 @@ class Inventory:
         for folder in folders if role != "images" else ():
             self._add_annotations(folder)
         pictures = self._containers_in(folders)
-        self._may_look = role is None and any_could_pair([folder.files for folder in pictures])
+        self._could_pair = cache(lambda: any_could_pair([folder.files for folder in pictures]))
         # The name of a folder that holds everything, as an archive's does, tells nothing apart.
         everything = [files.parts for files in (*pictures, *self.sources)]
         shared = next((i for i, names in enumerate(zip(*everything, strict=False)) if len(set(names)) > 1), None)
@@ -180,7 +181,7 @@ class Inventory:
 
     def _look_like_masks(self, folder: Files, kind: tuple[str, ...], files: list[Path]) -> bool | None:
         """Decodes a few files, once for folders that differ only in split or number, and only if it could matter."""
-        if not self._may_look or self._photographs_in[folder.path.parent] >= _SAMPLED:
+        if self._photographs_in[folder.path.parent] >= _SAMPLED or not self._could_pair():
             return False
         key = (*map(gist, folder.parts), *kind)
         if key not in self._looks:
