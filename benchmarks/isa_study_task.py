@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 SIDE, CLASSES = 24, 4
-AGREEMENT = 0.9
 RADII = (5.0, 7.0)
 STRIPE_CONTRAST, NOISE = 0.4, 0.1
 

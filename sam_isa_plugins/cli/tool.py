@@ -15,7 +15,8 @@ from typing import Any
 
 import mmengine.analysis
 import torch
-from mmengine.config import DictAction
+from matplotlib import _tight_bbox  # type: ignore[attr-defined]
+from mmengine.config import Config, DictAction
 
 from ..checkpoints.safe_loading import load_file
 from ..engine.config.loading import SHIPPED_CONFIGS, load_config
@@ -44,8 +45,8 @@ def run(args: argparse.Namespace) -> int:
         patches.enter_context(replaced(sys, "argv", [str(script), *arguments]))
         patches.enter_context(replaced(sys, "path", [str(script.parent), *sys.path]))
         patches.enter_context(_loading_checkpoints_safely())
-        if script.stem == "get_flops":
-            patches.enter_context(_counting_flops())
+        if script.stem in _PATCHES:
+            patches.enter_context(_PATCHES[script.stem]())
         try:
             runpy.run_path(str(script), run_name="__main__")
         except ModuleNotFoundError as error:
@@ -85,7 +86,10 @@ def _with_config_written_out(arguments: list[str], folder: Path) -> list[str]:
         is_an_options_value = index > 0 and others[index - 1] in ("--save-path", "--out")
         if not is_an_options_value and (word in shipped or word.endswith(".py")):
             cfg = load_config(word, given.cfg_options)
-            cfg.dump(written := str(folder / f"{Path(cfg.filename).stem}.py"))
+            if cfg.get("visualizer"):  # A runner names it, but a script expects the config to.
+                cfg.visualizer = {"name": "visualizer", **cfg.visualizer}
+            written = str(folder / f"{Path(cfg.filename).stem}.py")
+            Config(cfg._cfg_dict, format_python_code=False).dump(written)
             return [*others[:index], written, *others[index + 1 :]]
     return arguments
 
@@ -118,3 +122,18 @@ def _counting_flops() -> Iterator[None]:
 
     with attention_counted(), replaced(mmengine.analysis, "get_model_complexity_info", count):
         yield
+
+
+@contextmanager
+def _cropping_figures() -> Iterator[None]:
+    """mmpretrain's script calls this private function without the renderer that newer matplotlib asks for."""
+    stock_adjust = _tight_bbox.adjust_bbox
+
+    def adjust(figure: Any, box: Any, *others: Any) -> Any:
+        return stock_adjust(figure, box, *(others or [None]))
+
+    with replaced(_tight_bbox, "adjust_bbox", adjust):
+        yield
+
+
+_PATCHES = {"get_flops": _counting_flops, "browse_dataset": _cropping_figures}
