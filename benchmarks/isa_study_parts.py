@@ -24,7 +24,7 @@ MAPPED_PICTURES = 200
 
 @DATASETS.register_module()
 class DrawnBatches(torch.utils.data.Dataset):
-    """Each item is a whole batch of new pictures. Set `number` draws from the seeds that start at a million times it."""
+    """Each item is a whole batch of new pictures. Their seeds start at a million times `number`, plus `first`."""
 
     def __init__(self, batches: int, pictures: int, agreement: float, number: int, first: int = 0) -> None:
         self.batches, self.pictures, self.agreement = batches, pictures, agreement

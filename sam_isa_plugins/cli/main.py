@@ -11,6 +11,7 @@ from .. import __version__, compat
 from ..allocator import keep_freed_memory
 from ..compat.requirements import require
 from ..errors import DivergedError, ExportError, InputError, MissingDependencyError, TrainingError
+from .startup import collect_garbage_less, hide_unused_packages
 
 # Only the chosen command's module is imported: a toolbox takes seconds to load, and may be absent.
 COMMANDS = {
@@ -44,6 +45,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     parsers = {name: commands.add_parser(name, help=summary) for name, summary in COMMANDS.items()}
     name = parser.parse_args(arguments[:1]).command
     keep_freed_memory()
+    if is_whole_process := argv is None:
+        collect_garbage_less()
     try:
         if name in ("inspect", "score", "predict", "export"):
             require("cv2")
@@ -54,7 +57,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         command.add_arguments(parsers[name])
         # All that follows a script's name is the script's own, options too.
         parse = parsers[name].parse_args if name == "tool" else parsers[name].parse_intermixed_args
-        return command.run(parse(arguments[1:]))
+        args = parse(arguments[1:])
+        if is_whole_process:
+            hide_unused_packages(name, args)
+        return command.run(args)
     except (InputError, MissingDependencyError) as error:
         return _fail(name, error, status=2)
     except (DivergedError, ExportError, OSError) as error:
