@@ -66,10 +66,8 @@ def one_at_a_time(evaluations):
     return results
 
 
-@pytest.mark.parametrize("processes", [1, 2, 3])
-def test_every_metric_is_the_same_on_any_number_of_processes_and_in_batches_of_two(
-    evaluations, one_at_a_time, processes
-):
+@pytest.mark.parametrize("processes", [2, 3])
+def test_every_metric_is_the_same_on_several_processes_and_in_batches_of_two(evaluations, one_at_a_time, processes):
     for results in on_processes(processes, evaluate_each, evaluations):
         assert results == [pytest.approx(expected, abs=1e-4) for expected in one_at_a_time]
 

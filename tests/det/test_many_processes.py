@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 
 import mmengine
 import pytest
@@ -7,9 +6,7 @@ import torch
 
 from support.detection import tiny_dino, write_coco
 from support.process_group import command, on_processes
-from support.seg import finish, read_scores, sam_isa, scores_of, start
-
-DIST_TEST = Path(__file__).parents[2] / "tools/dist_test.sh"
+from support.seg import read_scores, sam_isa, scores_of
 
 
 @pytest.fixture(scope="module")
@@ -42,8 +39,10 @@ def test_scores_are_the_same_on_one_two_and_three_processes(trained, tmp_path):
     cfg.dump(arguments[0])
 
     alone = scores_of(tmp_path, *arguments)
-    finish(start("bash", DIST_TEST, *arguments, 2, "--out", tmp_path / "2.json"))
-    assert on_processes(3, command, "test", *arguments, "--out", tmp_path / "3.json") == [0, 0, 0]
+    for count in (2, 3):
+        options = ["--out", tmp_path / f"{count}.json", "--show-dir", tmp_path / f"shown{count}"]
+        assert on_processes(count, command, "test", *arguments, *options) == [0] * count
+        assert sorted(path.name for path in options[-1].iterdir()) == [f"{index}.png" for index in range(5)]
 
     assert alone["focus/left_out"] == 2 and 0 < alone["focus/AoDO"] < 1 and "coco/bbox_mAP" in alone
     for count in (2, 3):

@@ -1,12 +1,15 @@
 import shutil
-import sys
+import signal
 
 import pytest
 from torch.testing import assert_close
 
 import support.hooks  # noqa: F401 (it registers them)
+from sam_isa_plugins.engine import SafeCheckpointHook
 from support.disk import disk_full_after
-from support.seg import ROOT, finish, sam_isa, start, weights_in, write_tiny_config
+from support.process_group import in_own_process
+from support.seg import sam_isa, weights_in, write_tiny_config
+from support.toy import toy_runner
 
 
 def names_in(folder):
@@ -22,16 +25,16 @@ def test_a_run_killed_while_saving_ends_like_one_that_never_was(tiny_run, tiny_b
     }
     config = write_tiny_config(tmp_path / "tiny.py", tiny_run.data.parent, tiny_base, **settings)
     killer = ["--cfg-options", "default_hooks.killer.type=DieWhileSaving", "default_hooks.killer.epoch=2"]
-    train = [sys.executable, ROOT / "tools/train.py", config, "--work-dir"]
-    whole = start(*train, tmp_path / "whole", "--cfg-options", "randomness.seed=0", CUDA_VISIBLE_DEVICES="")
-    finish(start(*train, tmp_path / "killed", *killer, CUDA_VISIBLE_DEVICES=""), succeeds=False)
+    train = ["train", config, "--work-dir"]
+    assert in_own_process(*train, tmp_path / "whole", "--cfg-options", "randomness.seed=0") == 0
+    assert in_own_process(*train, tmp_path / "killed", *killer) == -signal.SIGKILL
     assert names_in(tmp_path / "killed") == [".epoch_2.pth.partial", "epoch_1.pth"]
 
     # Moved, and told no seed: both must come from the checkpoint's own folder.
     (tmp_path / "killed").rename(tmp_path / "moved")
     resume = ["--resume", "--cfg-options", "randomness.seed=None"]
-    assert "resumed epoch: 1" in finish(start(*train, tmp_path / "moved", *resume, CUDA_VISIBLE_DEVICES=""))
-    finish(whole)
+    assert in_own_process(*train, tmp_path / "moved", *resume) == 0
+    assert "resumed epoch: 1" in max((tmp_path / "moved").glob("*/*.log")).read_text()
     assert names_in(tmp_path / "moved") == ["epoch_3.pth"]
     assert_close(weights_in(tmp_path / "moved/epoch_3.pth"), weights_in(tmp_path / "whole/epoch_3.pth"), rtol=0, atol=0)
 
@@ -68,15 +71,15 @@ def test_nan_stops_the_run_with_its_cause(continued, tiny_run, tmp_path, capsys,
     assert_untouched(tmp_path, tiny_run)
 
 
-def test_resuming_elsewhere_leaves_the_first_runs_best_checkpoint(tiny_run, tmp_path):
-    train = [
-        "train",
-        tiny_run.config,
-        "--cfg-options",
-        "default_hooks.checkpoint.save_best=MAE",
-        "param_scheduler=None",
-    ]
-    assert sam_isa(*train, "train_cfg.max_epochs=1", "--work-dir", tmp_path / "first") == 0
-    assert sam_isa(*train, "--work-dir", tmp_path / "second", "--resume", tmp_path / "first/epoch_1.pth") == 0
-    assert names_in(tmp_path / "first") == ["best_MAE_epoch_1.pth", "epoch_1.pth"]
-    assert names_in(tmp_path / "second") == ["best_MAE_epoch_3.pth", "epoch_2.pth", "epoch_3.pth"]
+def test_resuming_elsewhere_leaves_the_first_runs_best_checkpoint(tmp_path):
+    best = {"default_hooks.checkpoint": dict(type="CheckpointHook", interval=1, save_best="weight", rule="less")}
+    toy_runner(tmp_path / "first", **best, param_scheduler=None, **{"train_cfg.max_epochs": 1}).train()
+    resuming = dict(resume=True, load_from=str(tmp_path / "first/epoch_1.pth"), param_scheduler=None)
+    toy_runner(tmp_path / "second", **best, **resuming).train()
+    assert names_in(tmp_path / "first") == ["best_weight_epoch_1.pth", "epoch_1.pth"]
+    assert names_in(tmp_path / "second") == ["best_weight_epoch_3.pth", "epoch_2.pth", "epoch_3.pth"]
+
+
+@pytest.mark.parametrize(("measure", "rule"), [("MAE", "less"), ("CAMO/Sm", "greater"), ("IoU.road", "greater")])
+def test_the_best_checkpoint_goes_by_the_direction_of_our_measures(measure, rule):
+    assert SafeCheckpointHook(save_best=measure).rules == [rule]

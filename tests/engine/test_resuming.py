@@ -49,6 +49,12 @@ def test_the_rates_are_those_of_a_run_that_had_this_config_from_its_start(tmp_pa
     assert rest == pytest.approx(whole[2 * change.get("train_dataloader.dataset.length", 4) :], abs=1e-12)
 
 
+def test_a_one_cycle_schedule_resumes(tmp_path):
+    schedule = dict(param_scheduler=[dict(type="OneCycleLR", eta_max=1.0, total_steps=13, by_epoch=False)])
+    whole = rates_of(tmp_path / "whole", **schedule)
+    assert rates_of(tmp_path, **schedule, **resuming(tmp_path / "whole/epoch_1.pth")) == pytest.approx(whole[4:])
+
+
 def test_a_schedule_with_an_end_of_its_own_must_be_extended_too(tmp_path):
     schedule = dict(param_scheduler=[dict(type="PolyLR", end=12, by_epoch=False)])
     rates_of(tmp_path, **schedule)

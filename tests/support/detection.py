@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+from mmengine.config import Config
 from PIL import Image, ImageDraw
 
 from sam_isa_plugins import compat
@@ -47,7 +48,7 @@ def shrink_data(cfg):
             part["scale"] = (120, 72)
         if part.get("type") == "RandomChoiceResize":
             part["scales"] = [(72, 120)]
-        if part.get("type") == "RandomCrop":
+        if part.get("type") == "RandomCrop" and part.get("crop_type") != "relative_range":
             part["crop_size"] = (64, 64)
     return cfg
 
@@ -75,4 +76,5 @@ def shrink_dino(cfg):
 def tiny_dino(data_root="data/coco", name="isa-dino_vit-s_8xb2-12e_coco", **overrides):
     cfg = shrink_dino(load_config(name, {"data_root": str(data_root), "model.backbone.init_cfg": None}))
     cfg.merge_from_dict(overrides)
-    return shrink_data(cfg)
+    # Formatting a config takes longer than a tiny run.
+    return Config(shrink_data(cfg).to_dict(), filename=cfg.filename, format_python_code=False)
