@@ -74,3 +74,7 @@ Models:
     In Collection: ISA
     Config: configs/isa/vit-small-p16_augreg_1xb64-10e_waterbirds.py
     Metadata: {Training Data: Waterbirds, Epochs: 10, Batch Size: 64}
+  - Name: isa-vit-small-p16_augreg_1xb16-5e_own-data
+    In Collection: ISA
+    Config: configs/isa/isa-vit-small-p16_augreg_1xb16-5e_own-data.py
+    Metadata: {Epochs: 5, Batch Size: 16}

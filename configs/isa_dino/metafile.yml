@@ -32,3 +32,7 @@ Models:
     In Collection: ISA-DINO
     Config: configs/isa_dino/isa-dino_vit-b_8xb2-12e_coco.py
     Metadata: {Epochs: 12, Batch Size: 16}
+  - Name: isa-dino_vit-s_1xb2-36e_own-data
+    In Collection: ISA-DINO
+    Config: configs/isa_dino/isa-dino_vit-s_1xb2-36e_own-data.py
+    Metadata: {Epochs: 36, Batch Size: 2}

@@ -71,7 +71,7 @@ def _plain_dtype(*arguments: Any) -> np.dtype:
 _STAND_INS = {
     ("builtins", "getattr"): _history_statistic,
     ("numpy", "dtype"): _plain_dtype,
-    # Taken from numpy's own pickles, because the module that holds them moved in numpy 2.
+    # These are taken from numpy's own pickles, because the module that holds them moved in numpy 2.
     ("numpy.core.multiarray", "_reconstruct"): np.empty(0).__reduce__()[0],
     ("numpy.core.multiarray", "scalar"): np.float64().__reduce__()[0],
 }
@@ -137,7 +137,7 @@ def load_file(
 
 def _is_torchscript(path: Path) -> bool:
     with path.open("rb") as file:
-        if file.read(4) != b"PK\x03\x04":  # The same test as torch.load's.
+        if file.read(4) != b"PK\x03\x04":  # torch.load tests for a ZIP archive in the same way.
             return False
     with zipfile.ZipFile(path) as archive:
         return any(name.endswith("constants.pkl") for name in archive.namelist())

@@ -17,7 +17,7 @@ FILE_SCHEMES = ("", r"(\S+\:)?s3://", r"(\S+\:)?petrel://")
 
 @contextmanager
 def strict_checkpoint_loading() -> Iterator[None]:
-    """Covers `load_from`, resuming, and every module's 'Pretrained' `init_cfg`. Also serves as a decorator."""
+    """Within this, `load_from`, resuming and every 'Pretrained' `init_cfg` run no code. It is also a decorator."""
     loader = mm_checkpoint.CheckpointLoader
     stock_choice = loader._get_checkpoint_loader
 

@@ -42,7 +42,7 @@ IMAGENET_C_BAR = (
     "brownish_noise",
     "caustic_refraction",
     "checkerboard_cutout",
-    "cocentric_sine_waves",  # So spelled in the data set.
+    "cocentric_sine_waves",  # The data set spells it so.
     "inverse_sparkles",
     "perlin_noise",
     "plasma_noise",
@@ -52,7 +52,7 @@ IMAGENET_C_BAR = (
 
 
 def corruption_means(model: Errors, baseline: Errors | None) -> dict[str, float]:
-    """`mean_error`, and where the figures that they need are given, `mCE` and `relative_mCE`.
+    """Returns `mean_error` and, where the baseline and the clean errors are given, `mCE` and `relative_mCE`.
 
     A ratio is left out if the baseline makes no errors under some corruption, or no more than on clean images.
     """

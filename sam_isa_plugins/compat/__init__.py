@@ -1,11 +1,11 @@
-"""Only what the OpenMMLab stack can't import or load without: one defect a file, each with an `apply`."""
+"""The patches without which the OpenMMLab stack can't import or load. Each file mends one defect in its `apply`."""
 
 from functools import cache
 from importlib import import_module
 
 from .requirements import require
 
-# By name, because each file imports what it patches, and that may be missing. The order matters.
+# The files are named and not imported, because each imports what it patches, which may be missing. Their order matters.
 _FIXES = {
     "mmengine": ("package_bases", "checkpoint_loading"),
     "mmseg": ("mmcv_ops", "blip_import"),

@@ -9,11 +9,11 @@ def apply() -> None:
         return
     from mmpretrain.utils import dependency
 
-    if dependency.WITH_MULTIMODAL and not _transformers_serves_blip():
+    if dependency.WITH_MULTIMODAL and not _transformers_has_what_blip_imports():
         dependency.WITH_MULTIMODAL = False
 
 
-def _transformers_serves_blip() -> bool:
+def _transformers_has_what_blip_imports() -> bool:
     try:
         utilities = import_module("transformers.modeling_utils")
     except ImportError:

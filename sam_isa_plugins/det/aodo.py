@@ -48,7 +48,7 @@ class AoDOMetric(AttentionMetric):
         found = sample["pred_instances"]
         scale_x, scale_y = sample.get("scale_factor", (1, 1))[:2]
         boxes = found["bboxes"][found["scores"] >= self.score_thr].cpu().double().numpy() * ([scale_x, scale_y] * 2)
-        # Not `img_shape`, which a `Pad` in the pipeline sets to the padded size.
+        # `img_shape` would not do, since a `Pad` in the pipeline sets it to the padded size.
         height, width = sample["ori_shape"][:2]
         pixels = np.zeros((round(height * scale_y), round(width * scale_x)), bool)
         # A pixel is in a box if its centre is.

@@ -12,7 +12,7 @@ from mmengine.config import Config
 from mmengine.dataset import Compose, pseudo_collate
 from mmengine.registry import DATASETS
 
-from ..io import read_image
+from ..io import Intensity, read_image
 from ..measures.attention_view import SCORE_BIN, View
 from ..models.attention_maps import AttentionRecorder
 from ..models.isa.conversion import inhibited
@@ -27,15 +27,16 @@ class Viewer:
 
     def __init__(self, cfg: Config, model: Any, score_threshold: float) -> None:
         dataset = evaluated_dataset(cfg)
-        self.pipeline = Compose([step for step in dataset["pipeline"] if not _loads(step)])
+        self.pipeline = Compose([step for step in dataset["pipeline"] if not _is_loading_step(step)])
         self.variants = variants(model)
         with DATASETS.switch_scope_and_registry(None) as toolbox_datasets:
             metainfo = dataset.get("metainfo") or getattr(toolbox_datasets.get(dataset["type"]), "METAINFO", {})
         self.class_names = dict(enumerate(metainfo.get("classes") or ()))
+        self.intensity = Intensity.from_dict(metainfo.get("intensity"))
         self.score_threshold = score_threshold
 
     def __call__(self, path: Path) -> dict[str, View]:
-        image = np.ascontiguousarray(read_image(path)[..., ::-1])  # The toolboxes' pipelines take BGR.
+        image = np.ascontiguousarray(read_image(path, self.intensity)[..., ::-1])  # The toolboxes' pipelines take BGR.
         shape = image.shape[:2]
         packed = self.pipeline({"img": image, "img_path": str(path), "img_shape": shape, "ori_shape": shape})
         return {name: self._view(model, copy.deepcopy(packed)) for name, model in self.variants.items()}
@@ -63,7 +64,7 @@ class Viewer:
 
 
 def variants(model: Any) -> dict[str, Any]:
-    """The model and its counterpart with the same weights, by their titles. Differential attention has none."""
+    """Returns, by title, the model and a copy with the other kind of attention. A differential model has no copy."""
     if any(isinstance(module, DifferentialRule) for module in model.modules()):
         return {"differential": model}
     counterpart = copy.deepcopy(model)
@@ -81,5 +82,5 @@ def variants(model: Any) -> dict[str, Any]:
     return {"plain": model, "inhibited (same weights, α = 1)": counterpart}
 
 
-def _loads(step: dict) -> bool:
+def _is_loading_step(step: dict) -> bool:
     return str(step["type"]).rpartition(".")[2].startswith("Load")

@@ -17,6 +17,7 @@ from .config.loading import nested_dicts
 from .config.metafiles import METAFILES, shipped_models
 from .config.named_weights import load_pretrained_parts
 from .hooks.checkpoint import with_safe_checkpoints
+from .own_data import adopt_classes
 from .runner.subclassing import class_named
 from .weight_decay import exempt_alpha
 
@@ -36,7 +37,7 @@ def patch_runner() -> None:
 
     @functools.wraps(stock_build_optim_wrapper)
     def build_optim_wrapper(runner: Runner, *args: Any, **kwargs: Any) -> Any:
-        """No hook comes early enough for α: the schedulers and a resumed state must already find the final groups."""
+        """Frees α of weight decay. A hook would be too late, since the schedulers need the final groups."""
         built = stock_build_optim_wrapper(runner, *args, **kwargs)
         for wrapper in built.values() if isinstance(built, OptimWrapperDict) else [built]:
             exempt_alpha(wrapper.optimizer, runner.model)
@@ -56,6 +57,7 @@ def patch_inferencers() -> None:
         if not _names_our_types(cfg.get("model"), inferencer.scope):
             return stock_init_model(inferencer, cfg, weights, *args, **kwargs)
         weights = weights or cfg.get("load_from")
+        adopt_classes(cfg, weights)
         stock_load = inferencer._load_weights_to_model
 
         def load(model: Any, checkpoint: dict[str, Any] | None, cfg: Config) -> None:

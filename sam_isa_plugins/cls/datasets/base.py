@@ -34,8 +34,9 @@ class FolderDataset(BaseDataset):
             if "img" in sample:  # It was loaded, so a later step failed.
                 raise
             raise InputError(f"{sample['img_path']}: can't be read as an image") from error
-        if group is not None:
-            packed["data_samples"].set_metainfo({"group": group})
+        views = packed["data_samples"]  # Test-time augmentation packs a list of them.
+        for view in [] if group is None else views if isinstance(views, list) else [views]:
+            view.set_metainfo({"group": group})
         return packed
 
     def pipeline_for(self, sample: dict) -> Any:

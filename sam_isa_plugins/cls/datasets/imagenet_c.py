@@ -51,7 +51,7 @@ class ImageNetCBar(ImageNetC):
 
 
 def find_corruptions(root: Path, names: Sequence[str]) -> CorruptionFolders:
-    """Every severity holds the same images, so one with fewer than another is taken as half unpacked."""
+    """Sorts corruptions into whole and incomplete. A severity with fewer images than another is half unpacked."""
     places = subfolders(root)
     places += [inner for family in places if family.name not in names for inner in subfolders(family)]
     severities = {name: _severity_folders(name, places) for name in names}

@@ -19,7 +19,7 @@ from ...io import list_images, read_image
 from ..watermark import AddWatermark
 from .base import RESIZE_AND_CROP, FolderDataset, read_text
 
-# Ignored is 0, so that whatever a crop pads is ignored.
+# IGNORED is 0, so that the padding of a crop is ignored.
 IGNORED, BACKGROUND, OBJECT = np.arange(3, dtype=np.uint8)
 
 
@@ -111,7 +111,7 @@ class ImageNetSegmentation(ObjectMaskDataset):
         return [{"img_path": f"{self.file}#{row}", "row": row} for row in range(count)]
 
     def load(self, sample: dict) -> tuple[np.ndarray, np.ndarray]:
-        with h5py.File(self.file) as content:  # Opened anew, because a handle does not survive a worker's fork.
+        with h5py.File(self.file) as content:  # It is opened anew, because a handle does not survive a worker's fork.
             image = content[content["value/img"][sample["row"], 0]][()]
             cell = content[content["value/gt"][sample["row"], 0]]
             mask = content[cell[0, 0]][()]

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+import numpy as np
 import torch
 from mmengine.evaluator import BaseMetric
 from mmpretrain.registry import METRICS
 
 from ...errors import InputError
+from ...measures.intervals import interval_by_groups
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class OutcomeMetric(BaseMetric):
             self.results.append(self.outcome(scores, label, sample.get("group")))
 
     def outcome(self, scores: torch.Tensor, label: int, group: Any) -> Any:
-        # Like arg-max, a tie goes to the lower index. Written so that a NaN score is never a hit.
+        # Like arg-max, a tie goes to the lower index. The comparisons are negated so that NaN is never a hit.
         ahead = (~(scores[:label] < scores[label])).sum() + (~(scores[label + 1 :] <= scores[label])).sum()
         probability = (scores[label] / scores.sum()).clamp(min=torch.finfo(torch.float32).tiny)
         return Outcome(label, int(ahead), -float(probability.log()), group)
@@ -66,3 +68,28 @@ class AccuracyAndLoss(OutcomeMetric):
 
     def compute_metrics(self, results: list[Outcome]) -> dict[str, float]:
         return {**overall(results), "top5": accuracy(results, top=5)}
+
+
+@METRICS.register_module()
+class ClassAccuracy(OutcomeMetric):
+    """`balanced` is the mean of each class's accuracy, which always naming the commonest class can't win.
+
+    It comes with its 95 % interval over groups, each class's own accuracy, `top1` and the cross-entropy.
+    """
+
+    default_prefix = "accuracy"
+
+    def compute_metrics(self, results: list[Outcome]) -> dict[str, float]:
+        labels, is_right = np.array([(outcome.label, outcome.rank == 0) for outcome in results]).T
+
+        def of_each_class(weights: np.ndarray) -> dict[int, float]:
+            counts, hits = np.bincount(labels, weights), np.bincount(labels, weights * is_right)
+            return {int(label): 100 * float(hits[label] / counts[label]) for label in np.flatnonzero(counts)}
+
+        by_class = of_each_class(np.ones(len(results)))
+        scores = {"balanced": fmean(by_class.values())}
+        groups = [str(index if outcome.group is None else outcome.group) for index, outcome in enumerate(results)]
+        if interval := interval_by_groups(lambda weights: fmean(of_each_class(weights).values()), groups):
+            scores |= {"balanced_low": interval[0], "balanced_high": interval[1]}
+        names = self.dataset_meta["classes"]
+        return scores | overall(results) | {f"top1.{names[label]}": score for label, score in by_class.items()}

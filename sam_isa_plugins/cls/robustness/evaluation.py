@@ -53,7 +53,7 @@ class Result:
 
 
 class Progress:
-    """Finished evaluations in a file, each under a digest of its model, its pipeline and its list of samples."""
+    """Keeps finished evaluations in a file, each under a digest of its model, its pipeline and its list of samples."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

@@ -1,4 +1,4 @@
-"""Which benchmarks the given folders allow, cut into parts that are evaluated and saved one by one."""
+"""Finds the benchmarks that the given folders allow, and cuts them into parts that are saved one by one."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -32,7 +32,7 @@ def find_config(path_or_name: str | os.PathLike[str]) -> Path:
 
 
 def load_config(path_or_name: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> Config:
-    """`overrides` has dotted keys, as `--cfg-options` does."""
+    """Reads a config and imports its plugins. `overrides` has dotted keys, as `--cfg-options` does."""
     cfg = read_with_overrides(find_config(path_or_name), overrides or {})
     import_plugins(cfg)
     return cfg
@@ -53,7 +53,7 @@ def import_plugins(cfg: Config) -> None:
 
 
 def nested_dicts(value: Any) -> Iterator[dict[str, Any]]:
-    """Every dictionary in a config or a part of one, the outer ones first."""
+    """Yields every dictionary in a config or a part of one, the outer ones first."""
     if isinstance(value, Config):
         value = value._cfg_dict
     if isinstance(value, dict):
@@ -65,5 +65,5 @@ def nested_dicts(value: Any) -> Iterator[dict[str, Any]]:
 
 
 def datasets_in(loader: Any) -> list[dict[str, Any]]:
-    """The settings of a data loader's datasets, out of whatever wrappers are around them."""
+    """The settings of a data loader's datasets, taken out of any wrappers."""
     return [part for part in nested_dicts(loader) if "pipeline" in part]

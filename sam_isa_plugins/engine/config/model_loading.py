@@ -12,6 +12,7 @@ from ...checkpoints.sources import read_weights
 from ...checkpoints.strict_loading import strict_checkpoint_loading
 from ...errors import InputError
 from ..machine.choice import Machine
+from ..own_data import adopt_classes
 from .loading import datasets_in
 from .named_weights import require_weights
 
@@ -21,6 +22,7 @@ def trained_model(cfg: Config, checkpoint: str | None = None, machine: Machine |
     """The model, ready to predict, with the weights of `checkpoint`, of `load_from`, or else the pretrained ones."""
     checkpoint = checkpoint or cfg.get("load_from")
     require_weights(cfg, checkpoint)
+    adopt_classes(cfg, checkpoint)
     init_default_scope(cfg.get("default_scope", "mmengine"))
     model_cfg = copy.deepcopy(cfg.model)
     if "data_preprocessor" in cfg:

@@ -29,8 +29,8 @@ SECTIONS = {
     *("model_wrapper_cfg", "find_unused_parameters", "sync_bn", "compile", "activation_checkpointing"),
     *("efficient_conv_bn_eval", "init_weights_for_test_or_val"),
 }
-# A config that a tool wrote out has copies where its source had these variables. The type and key that hold each:
-_COPIES = {
+# A config that a tool has written out repeats these variables' values. Each is found under these types and keys.
+_REPEATED_VARIABLES = {
     "sam_base": {("SAMAdapterViT", "base"), ("SAMDecoderHead", "base")},
     "input_size": {("Stretch", "size"), ("RandomView", "size")},
 }
@@ -60,7 +60,7 @@ def _read(path: Path | str) -> Config:
 
 
 def _sections(cfg: Config) -> set[str]:
-    """A model's own preprocessor wins over the one beside it."""
+    """The sections that a run reads. A top-level preprocessor is ignored where the model has its own."""
     return SECTIONS - {"data_preprocessor"} if "data_preprocessor" in (cfg.get("model") or {}) else SECTIONS
 
 
@@ -83,7 +83,7 @@ def _changes(written: Config, overrides: Mapping[str, Any]) -> dict[str, Any]:
     changes = {}
     for name, new in merged.to_dict().items():
         if isinstance(old := written[name], str) and isinstance(new, os.PathLike | int | float):
-            new = str(new)  # Such as a folder called 2024.
+            new = str(new)  # A folder may be called 2024.
         if name == "data_root" and isinstance(old, str) and isinstance(new, str):
             # Stock recipes append to it, with or without a slash of their own.
             new = new.rstrip("/") + "/" if old.endswith("/") else new.rstrip("/") or "/"
@@ -93,13 +93,13 @@ def _changes(written: Config, overrides: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _with_variables(written: Config, changes: Mapping[str, Any]) -> Config:
-    """The config as if its files gave these values."""
+    """Reads the config again, as if its files gave the variables these values."""
     values = written.to_dict()
 
     class Reassigning(mm_config.RemoveAssignFromAST):
         def visit_Assign(self, node: ast.Assign) -> Any:
             names = [target.id for target in node.targets if isinstance(target, ast.Name) and target.id in changes]
-            # Only where it has its final value: a base may use the same name for something else.
+            # A base may use the same name for something else, so only the final value is replaced.
             again = "\n".join(f"if {name} == {values[name]!r}: {name} = {changes[name]!r}" for name in names)
             return [node, *ast.parse(again).body] if names else super().visit_Assign(node)
 
@@ -107,25 +107,27 @@ def _with_variables(written: Config, changes: Mapping[str, Any]) -> Config:
         cfg = _read(written.filename)
     for name, new in changes.items():
         cfg[name] = new
-        for (*parents, key), value in _copies(values, name, values[name], new):
-            functools.reduce(operator.getitem, parents, cfg)[key] = value
+        for (*parents, key), value in _repetitions(values, name, values[name], new):
+            holder, as_written = (functools.reduce(operator.getitem, parents, whole) for whole in (cfg, values))
+            if holder[key] == as_written[key]:  # Otherwise the config has computed the value anew itself.
+                holder[key] = value
     return cfg
 
 
-def _copies(part: Any, name: str, old: Any, new: Any, place: _Place = ()) -> Iterator[tuple[_Place, Any]]:
-    """Each place that spells the variable's value out, and what it becomes."""
+def _repetitions(part: Any, name: str, old: Any, new: Any, place: _Place = ()) -> Iterator[tuple[_Place, Any]]:
+    """Yields each place that repeats the variable's old value, with the value that it gets now."""
     if isinstance(part, dict):
         for key, value in part.items():
             if name == "data_root" and place and _holds_root(part, key, old):
                 below = value.removeprefix(old.rstrip("/"))
                 yield (*place, key), new if value == old else new.rstrip("/") + below
-            elif (part.get("type"), key) in _COPIES.get(name, ()) and value == old:
+            elif (part.get("type"), key) in _REPEATED_VARIABLES.get(name, ()) and value == old:
                 yield (*place, key), new
             else:
-                yield from _copies(value, name, old, new, (*place, key))
+                yield from _repetitions(value, name, old, new, (*place, key))
     elif isinstance(part, list | tuple):
         for index, item in enumerate(part):
-            yield from _copies(item, name, old, new, (*place, index))
+            yield from _repetitions(item, name, old, new, (*place, index))
 
 
 def _holds_root(part: dict[str, Any], key: str, root: Any) -> bool:

@@ -16,7 +16,7 @@ from .loading import nested_dicts
 
 @contextmanager
 def only_registered_types(config: Mapping[str, Any], source: str) -> Iterator[None]:
-    """While `config` is built. A registry imports and calls whatever dotted name it doesn't know.
+    """Refuses unregistered types while `config` is built. A registry would import and call any dotted name.
 
     The lookup itself is guarded, because names also hide under other keys than `type`.
     """

@@ -1,8 +1,9 @@
-"""mmengine's `CheckpointHook` deletes the old checkpoint before it writes the new: a kill or a full disk loses both."""
+"""A checkpoint hook that survives a kill or a full disk. mmengine's deletes the old file before it writes the new."""
 
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from inspect import isroutine
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from mmengine.runner import Runner
 
 from ...io.atomic import open_atomically
 from ...measures import LOWER_IS_BETTER, MEASURES
+from ..config.loading import nested_dicts
 from ..runner.subclassing import class_named, mixed_with
 
 
@@ -23,12 +25,18 @@ class SafeCheckpointHook(CheckpointHook):
 
     file_backend: Any
 
+    def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
+        """Leaves out a scheduler's methods, such as OneCycleLR's, which only a loader that runs code could read."""
+        for state in nested_dicts(checkpoint.get("param_schedulers")):
+            for name in [name for name, value in state.items() if isroutine(value)]:
+                del state[name]
+
     def _save_checkpoint_with_step(self, runner: Runner, step: int, meta: dict[str, Any]) -> None:
         expired = None
         if self.max_keep_ckpts > 0 and step not in self.keep_ckpt_ids:
             if len(self.keep_ckpt_ids) == self.max_keep_ckpts:
                 expired = self.file_backend.join_path(self.out_dir, self.filename_tmpl.format(self.keep_ckpt_ids[0]))
-            self.keep_ckpt_ids.append(step)  # Being full, it drops the first.
+            self.keep_ckpt_ids.append(step)  # The queue is full, so this drops its first entry.
             runner.message_hub.update_info("keep_ckpt_ids", list(self.keep_ckpt_ids))
         name = self.filename_tmpl.format(step)
         self.last_ckpt = self.file_backend.join_path(self.out_dir, name)
@@ -42,12 +50,12 @@ class SafeCheckpointHook(CheckpointHook):
                 self.file_backend.remove(expired)
 
     def _save_best_checkpoint(self, runner: Runner, metrics: dict[str, Any]) -> None:
-        with self._removing_last():
+        with self._deferring_removal():
             super()._save_best_checkpoint(runner, metrics)
 
     @contextmanager
-    def _removing_last(self) -> Iterator[None]:
-        backend = getattr(self, "file_backend", None)  # Set only once training starts.
+    def _deferring_removal(self) -> Iterator[None]:
+        backend = getattr(self, "file_backend", None)  # The hook has one only once training has started.
         if type(backend) is not LocalBackend:
             yield
             return
@@ -57,7 +65,7 @@ class SafeCheckpointHook(CheckpointHook):
         finally:
             self.file_backend = backend
         just_written = {getattr(self, "best_ckpt_path", None), *getattr(self, "best_ckpt_path_dict", {}).values()}
-        for path in removal.doomed:
+        for path in removal.to_remove:
             # After a resume the "previous best" is whatever path the checkpoint names, maybe another run's.
             if str(path) not in just_written and path.resolve().is_relative_to(Path(self.out_dir).resolve()):
                 path.unlink(missing_ok=True)
@@ -68,7 +76,7 @@ class SafeCheckpointHook(CheckpointHook):
 
 
 def with_safe_checkpoints(default_hooks: Any, custom_hooks: Any) -> tuple[dict[str, Any], list[Any]]:
-    """A runner's hooks, with ours in place of each `CheckpointHook`, mmengine's default one too."""
+    """Returns a runner's hooks with ours in place of each `CheckpointHook`, including mmengine's default one."""
 
     def swapped(hook: Any) -> Any:
         if not isinstance(hook, dict):
@@ -81,7 +89,7 @@ def with_safe_checkpoints(default_hooks: Any, custom_hooks: Any) -> tuple[dict[s
 
 
 def _direction_of(key: str) -> str | None:
-    """mmengine guesses it from fragments of the name, and has no guess for MAE or BER."""
+    """Says whether a greater or a lesser score is better. mmengine guesses by name, and can't for MAE or BER."""
     if re.search(r"(^|/)(IoU|Dice)\.", key):
         return "greater"
     measure = key.rpartition("/")[2]
@@ -92,10 +100,10 @@ def _direction_of(key: str) -> str | None:
 
 class _DeferredRemoval(LocalBackend):
     def __init__(self) -> None:
-        self.doomed: list[Path] = []
+        self.to_remove: list[Path] = []
 
     def remove(self, filepath: str | Path) -> None:
-        self.doomed.append(Path(filepath))
+        self.to_remove.append(Path(filepath))
 
     def rmtree(self, dir_path: str | Path) -> None:
         """The runner writes no checkpoint as a folder, so a folder is not ours to delete."""

@@ -23,7 +23,7 @@ class DivergenceHook(Hook):
     ) -> None:
         losses = {name: torch.as_tensor(value).item() for name, value in (outputs or {}).items() if "loss" in name}
         if broken := [f"{name} is {value}" for name, value in losses.items() if not math.isfinite(value)]:
-            # The first is the total, which says least about the cause.
+            # The first loss is the total, which says least about the cause.
             terms = ", ".join(broken[1:4] or broken)
             raise DivergedError(f"{terms} at step {runner.iter + 1}{_naming_images(data_batch)}. {_ADVICE}")
 

@@ -20,7 +20,7 @@ class EpochSeedHook(Hook):
 
     def before_train_epoch(self, runner: Runner) -> None:
         seed_everything(runner.seed, runner.epoch, runner.rank)
-        agree_on_order(runner)
+        seed_sampler(runner)
 
         loader = runner.train_dataloader
         # mmengine gives workers the same seeds in every epoch. PyTorch's default derives them from the seed above.
@@ -36,8 +36,8 @@ def seed_everything(*entropy: int) -> None:
     torch.manual_seed(seed)
 
 
-def agree_on_order(runner: Runner) -> None:
-    """The sampler was built before a resume restored the run's seed. All ranks must agree on its order."""
+def seed_sampler(runner: Runner) -> None:
+    """Gives the sampler the run's seed, which a resume restores only after the sampler is built."""
     sampler = sampler_of(runner.train_dataloader)
     if hasattr(sampler, "seed") and not runner.cfg.get("randomness", {}).get("diff_rank_seed"):
         sampler.seed = runner.seed

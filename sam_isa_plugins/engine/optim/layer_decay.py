@@ -45,7 +45,7 @@ class ViTLayerDecayConstructor(DefaultOptimWrapperConstructor):
 
 
 def _merge_alike(groups: list[dict]) -> list[dict]:
-    """mmengine makes a group of every tensor, and optimisers are fast only within a group."""
+    """Joins groups with equal settings. mmengine makes one of every tensor, and optimisers are fast only within one."""
     merged: dict[str, dict] = {}
     for group in groups:
         settings = {key: value for key, value in group.items() if key != "params"}

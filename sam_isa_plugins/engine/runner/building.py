@@ -29,7 +29,7 @@ def build_runner(cfg: Config, model: nn.Module | None = None, machine: Machine |
     runner_type = mixed_with(class_named(named, RUNNERS, cfg.get("default_scope")), GuardedRunner)
     if runner_type is None:
         raise InputError(f"runner_type={named!r} is not a registered runner")
-    if not issubclass(runner_type, GuardedRunner):  # Such as mmengine's FlexibleRunner, which is no Runner.
+    if not issubclass(runner_type, GuardedRunner):  # mmengine's FlexibleRunner, for one, is no Runner.
         cfg.default_hooks, cfg.custom_hooks = with_safe_checkpoints(
             with_guards(cfg.get("default_hooks")), cfg.get("custom_hooks")
         )

@@ -1,26 +1,31 @@
 """The runner that our configs and commands name."""
 
+import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from mmengine.config import Config
 from mmengine.device import get_device
 from mmengine.dist import master_only
 from mmengine.evaluator import Evaluator
 from mmengine.model import is_model_wrapper, revert_sync_batchnorm
 from mmengine.optim.optimizer import amp_optimizer_wrapper
 from mmengine.registry import RUNNERS
-from mmengine.runner import BaseLoop, IterBasedTrainLoop, Runner
+from mmengine.runner import BaseLoop, IterBasedTrainLoop, Runner, find_latest_checkpoint
 from torch import nn
 
 from ...checkpoints.fit import recording_differences
 from ...checkpoints.strict_loading import strict_checkpoint_loading
 from ...io.atomic import open_atomically
+from ...io.ledger import some_of
 from ...patching import replaced
+from ..config.formatting import formatting_once
 from ..config.loading import nested_dicts
 from ..config.named_weights import unwrapped
 from ..hooks.checkpoint import with_safe_checkpoints
+from ..own_data import own_datasets, settle_own_data
 from .processes import gather_through_process_group, join_process_group
 from .schedule import following_the_config
 from .step_loop import SeededIterBasedTrainLoop
@@ -41,6 +46,23 @@ class GuardedRunner(Runner):
     """
 
     _needs_exact_weights = False
+    _own_classes: tuple[str, ...] = ()
+
+    @classmethod
+    @formatting_once()
+    def from_cfg(cls, cfg: Config) -> "GuardedRunner":
+        """A config of own data gets its classes here, before the model is built."""
+        cfg = copy.deepcopy(cfg)
+        latest = find_latest_checkpoint(cfg["work_dir"]) if cfg.get("resume") and not cfg.get("load_from") else None
+        contents = settle_own_data(cfg, cfg.get("load_from") or latest)
+        runner = super().from_cfg(cfg)
+        # The runner's own copies of the loaders get the contents, and not the config that it writes out.
+        loaders = {loader: getattr(runner, f"_{loader}") for loader in contents}
+        for loader, (_, dataset) in own_datasets({**loaders, "default_scope": cfg.get("default_scope")}):
+            dataset["contents"], runner._own_classes = contents[loader], tuple(dataset["metainfo"]["classes"])
+        for report in dict.fromkeys(one.report for one in contents.values()):
+            runner.logger.info(f"The data:\n{report}")
+        return runner
 
     def setup_env(self, env_cfg: dict[str, Any]) -> None:
         join_process_group(self.launcher, env_cfg)
@@ -113,6 +135,10 @@ class GuardedRunner(Runner):
         with recording_differences(model) as differences:
             checkpoint = super().load_checkpoint(filename, map_location, **options)
         differences.compare_settings(model, checkpoint, filename)
+        known = tuple((checkpoint.get("meta", {}).get("dataset_meta") or {}).get("classes") or ())
+        if self._own_classes and known and known != self._own_classes:
+            new = [name for name in self._own_classes if name not in known]
+            differences.settings.append(f"It knows the classes {some_of(known)}, and the data also has {some_of(new)}")
         if strict or self._needs_exact_weights:
             differences.refuse(filename)
         elif differences:
@@ -133,6 +159,7 @@ class GuardedRunner(Runner):
             super().load_or_resume()
 
     @master_only
+    @formatting_once()
     def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:
         if "://" in str(out_dir):  # An object store's upload is whole or absent already.
             super().save_checkpoint(out_dir, filename, *args, **kwargs)

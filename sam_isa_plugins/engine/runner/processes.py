@@ -1,4 +1,4 @@
-"""Many processes, on GPUs or without. mmengine's launchers assume GPUs, and its metrics a folder that all share."""
+"""Runs on many processes, with or without GPUs. mmengine assumes GPUs, and a folder that all processes share."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,7 +16,7 @@ def join_process_group(launcher: str, env_cfg: Mapping[str, Any]) -> None:
     if launcher == "none" or is_distributed():
         return
     dist_cfg = env_cfg.get("dist_cfg", {})
-    # First, or init_dist would settle for spawned workers.
+    # This comes first, or init_dist would choose spawned workers.
     set_multi_processing(**env_cfg.get("mp_cfg", {}), distributed=True)
     if get_device() != "cpu":
         init_dist(launcher, **dist_cfg)

@@ -12,13 +12,13 @@ from mmengine.runner import EpochBasedTrainLoop, Runner
 
 from ...errors import InputError
 
-# What changes in a scheduler's state as the run goes on. The last three are ReduceOnPlateau's.
+# These entries of a scheduler's state change as the run goes on. The last three are ReduceOnPlateau's.
 _PROGRESS = {"last_step", "_global_step", "_last_value", "best", "num_bad_epochs", "cooldown_counter"}
 
 
 @contextmanager
 def following_the_config(runner: Runner, source: str) -> Iterator[None]:
-    """Around resuming from `source`. Afterwards the rates are those that the config would have reached by then."""
+    """Wraps resuming from `source`. The learning rates then follow the config's schedule from the current step."""
     configured = _Schedule.of(runner)
     yield
     _fit_to_the_runs_length(runner, configured, source)
@@ -26,8 +26,8 @@ def following_the_config(runner: Runner, source: str) -> Iterator[None]:
     for scheduler, state in pairs:
         if _follows_scores(scheduler):
             scheduler.end = state["end"]
-    is_on_time = all(_follows_scores(each) or each._global_step == _due(each, runner) for each, _ in pairs)
-    if is_on_time and configured.equals(_Schedule.of(runner)):
+    are_up_to_date = all(_follows_scores(each) or each._global_step == _steps_due(each, runner) for each, _ in pairs)
+    if are_up_to_date and configured.equals(_Schedule.of(runner)):
         return
     if any(_follows_scores(scheduler) for scheduler, _ in pairs):
         raise InputError(
@@ -72,7 +72,7 @@ class _Schedule:
         return cls(*copy.deepcopy((groups, [scheduler.state_dict() for scheduler in _schedulers(runner)])))
 
     def equals(self, other: "_Schedule") -> bool:
-        """But for how far each has got. A setting that is scheduled has its first value in `initial_NAME`."""
+        """Compares two schedules apart from their progress. A scheduled setting is compared by its `initial_NAME`."""
         return all(
             value == theirs.get(key, value)
             for ours, theirs in zip(self.groups + self.schedulers, other.groups + other.schedulers, strict=True)
@@ -82,7 +82,7 @@ class _Schedule:
 
 
 def _replay(runner: Runner, configured: _Schedule) -> None:
-    """Step by step, in the order of training, because each scheduler computes a rate from the one before."""
+    """Steps the schedulers up to the current step, as training would. Each computes a rate from the one before."""
     for group, settings in zip(_groups(runner), configured.groups, strict=True):
         group.update(settings)
     schedulers = _schedulers(runner)
@@ -94,7 +94,7 @@ def _replay(runner: Runner, configured: _Schedule) -> None:
         for step in range(1, runner.iter + 1):
             for by_epoch in (False, True) if step % epoch_length == 0 else (False,):
                 for scheduler in schedulers:
-                    if scheduler.by_epoch == by_epoch and scheduler._global_step < _due(scheduler, runner):
+                    if scheduler.by_epoch == by_epoch and scheduler._global_step < _steps_due(scheduler, runner):
                         scheduler.step()
 
 
@@ -102,7 +102,7 @@ def _follows_scores(scheduler: Any) -> bool:
     return getattr(scheduler, "need_val_args", False)
 
 
-def _due(scheduler: Any, runner: Runner) -> int:
+def _steps_due(scheduler: Any, runner: Runner) -> int:
     return runner.epoch if scheduler.by_epoch else runner.iter
 
 

@@ -10,9 +10,9 @@ from torch.utils.data import DataLoader, Dataset, IterableDataset
 
 from ...errors import InputError
 from ...patching import replaced
-from ..hooks.epoch_seed import agree_on_order, sampler_of, seed_everything
+from ..hooks.epoch_seed import sampler_of, seed_everything, seed_sampler
 
-_DATA, _MODEL = 1, 2  # A step's two streams of random numbers.
+_DATA, _MODEL = 1, 2  # They tell a step's two streams of random numbers apart.
 
 
 @LOOPS.register_module()
@@ -42,7 +42,7 @@ class SeededIterBasedTrainLoop(IterBasedTrainLoop):
         loader = self.dataloader
         if isinstance(loader.dataset, IterableDataset) or loader.batch_sampler is None:  # It has no indices to skip.
             return itertools.islice(loops._InfiniteDataloaderIterator(loader), self.iter, None)
-        agree_on_order(self.runner)
+        seed_sampler(self.runner)
         shared = ("num_workers", "collate_fn", "pin_memory", "timeout", "worker_init_fn", "prefetch_factor")
         remaining = DataLoader(
             _SeededBatches(loader.dataset, self.runner.seed, self.runner.rank),
@@ -65,11 +65,13 @@ class _SeededBatches(Dataset):
 
 
 class _Placeholders:
+    """Stands in for mmengine's iterator of batches, and gives None for each."""
+
     def __next__(self) -> None:
         return None
 
     def skip_iter(self, steps: int) -> None:
-        """The fork of mmengine skips through this."""
+        """The onedl fork of mmengine calls this on resuming. There is nothing to skip."""
 
 
 def _indices_without_end(loader: Any) -> Iterator[list[int]]:

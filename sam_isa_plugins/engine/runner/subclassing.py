@@ -6,7 +6,7 @@ from mmengine.registry import Registry
 
 
 def class_named(kind: Any, registry: Registry, scope: str | None = None) -> Any:
-    """What a config's `type` stands for, or None. A toolbox's registry lies below mmengine's."""
+    """The class that a config's `type` names in `registry` or in the toolbox `scope`, or None."""
     if not isinstance(kind, str):
         return kind
     with registry.switch_scope_and_registry(scope) as scoped:
@@ -14,7 +14,7 @@ def class_named(kind: Any, registry: Registry, scope: str | None = None) -> Any:
 
 
 def mixed_with(theirs: Any, ours: type) -> Any:
-    """`theirs`, with `ours` in place of the class that both derive from. Any other class stays as it is."""
+    """Returns a class that derives from both, if they share `ours`'s base. Otherwise it returns `theirs`."""
     (stock,) = ours.__bases__
     if theirs is stock:
         return ours

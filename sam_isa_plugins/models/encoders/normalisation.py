@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from torch import nn
+from torch import Tensor, nn
 
 from ...checkpoints.hub import HUB_FILE, HubFile
 from ...checkpoints.safe_loading import load_file
@@ -23,7 +23,7 @@ _MODEL_CARDS = (
 
 
 class Normalisation(NamedTuple):
-    """For each channel, on the scale of 0 to 255."""
+    """The mean and deviation of each channel, on the scale of 0 to 255."""
 
     mean: list[float]
     std: list[float]
@@ -38,15 +38,22 @@ class Normalisation(NamedTuple):
 
 
 def applied_normalisation(preprocessor: nn.Module) -> Normalisation | None:
-    """All three toolboxes' data preprocessors keep it in the same two buffers."""
+    """Reads a data preprocessor's normalisation, which all three toolboxes keep in the same two buffers."""
     buffers = dict(preprocessor.named_buffers())
     if "mean" not in buffers or "std" not in buffers or buffers["mean"].numel() not in (1, 3):
         return None
     return Normalisation.of(buffers["mean"].tolist(), buffers["std"].tolist())
 
 
+def normalised(images: Tensor, preprocessor: Any, takes_rgb: bool) -> Tensor:
+    """From RGB bytes (batch, H, W, 3) to what a data preprocessor gives its model, in steps that can be exported."""
+    pixels = images.permute(0, 3, 1, 2).float()
+    pixels = pixels if takes_rgb else pixels[:, [2, 1, 0]]
+    return (pixels - preprocessor.mean) / preprocessor.std if hasattr(preprocessor, "mean") else pixels
+
+
 def expected_normalisation(source: Source) -> Normalisation | None:
-    """From the model card beside the weights, or from the config inside an OpenMMLab checkpoint."""
+    """Reads the normalisation from the model card beside the weights, or from an OpenMMLab checkpoint's config."""
     weights = locate_weights(source)
     if weights.name in (HUB_FILE, "pytorch_model.bin"):
         for name, section, mean, std in _MODEL_CARDS:
@@ -81,7 +88,7 @@ def _model_card(source: Source, path: Path) -> dict:
 
 
 def _in_config(text: str, source: Path) -> Normalisation | None:
-    """The model's own preprocessor wins, as in the runner."""
+    """Reads the normalisation in a config. The model's own preprocessor wins, as in the runner."""
     try:
         model = read_stored_setting(text, "model", source) or {}
         options = model.get("data_preprocessor") or read_stored_setting(text, "data_preprocessor", source) or {}

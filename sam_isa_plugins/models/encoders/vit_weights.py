@@ -101,7 +101,7 @@ def fit_positions(tensors: dict[str, Tensor], vit: ViT, source: Source) -> dict[
 
 
 def _join_projections(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-    """Hugging Face keeps the query, key and value projections apart."""
+    """Joins the query, key and value projections, which Hugging Face keeps apart."""
     for name in [name for name in tensors if ".attn.query." in name]:
         parts = [name.replace(".query.", f".{part}.") for part in ("query", "key", "value")]
         if all(part in tensors for part in parts):

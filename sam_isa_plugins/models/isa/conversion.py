@@ -56,7 +56,7 @@ def inhibited(
     for name, layer in layers.items():
         new_rule = InhibitedRule(head_count(layer) or 1, alpha=alpha, per_head=per_head, rectify=rectify)
         _put_in(model, name, _fitted(saved_rules.get(name, new_rule), layer if list(layer.parameters()) else model))
-    _leave_fused_encoders(model)
+    _unfuse_encoders(model)
     save_rules_with(model)
     origin = ", with the α that they were saved with" if saved_rules else ""
     _log(f"Inhibited {len(layers)} attention layers of {type(model).__name__}{origin}")
@@ -130,12 +130,12 @@ def _put_in(model: nn.Module, name: str, rule: InhibitedRule) -> None:
 
 
 def _without_weights(_: nn.Module, arguments: tuple, options: dict[str, Any]) -> tuple[tuple, dict[str, Any]]:
-    """mmcv asks for the whole matrix of weights, and drops it."""
+    """Turns off the whole matrix of weights, which mmcv would ask for and then drop."""
     return arguments, {"need_weights": False, **options}
 
 
-def _leave_fused_encoders(model: nn.Module) -> None:
-    """In evaluation these would run one kernel of their own, and never call their attention layers."""
+def _unfuse_encoders(model: nn.Module) -> None:
+    """Keeps PyTorch's encoders off their fused kernel, with which they would never call their attention layers."""
     for module in model.modules():
         if isinstance(module, nn.TransformerEncoderLayer):
             module.activation_relu_or_gelu = 0

@@ -15,16 +15,16 @@ _FUSED = {"scaled_dot_product_attention", "multi_head_attention_forward"}
 _PRODUCTS = {"@", "matmul", "bmm", "baddbmm", "einsum"}
 _FOREIGN_KERNELS = re.compile(r"flash_attn_\w*func|memory_efficient_attention|flex_attention")
 _HEAD_COUNTS = ("num_heads", "num_attention_heads", "heads", "n_heads", "n_head", "nhead")
-_LIBRARIES_NOT_ENTERED = ("torch", __name__.partition(".")[0])
+_TORCH_AND_THIS_PACKAGE = ("torch", __name__.partition(".")[0])
 
 
 def attention_layers(model: nn.Module) -> dict[str, nn.Module]:
-    """By name, the modules that call PyTorch's attention, or that take a softmax and multiply matrices."""
+    """Returns, by name, the modules that call PyTorch's attention, or that take a softmax and multiply matrices."""
     return {name: layer for name, layer in model.named_modules() if _attends(layer)}
 
 
 def deformable_layers(model: nn.Module) -> dict[str, nn.Module]:
-    """By name, the layers that predict where to look and how much. Without scores, they have nothing to inhibit."""
+    """Returns, by name, the layers that predict where to look. Without scores, they have nothing to inhibit."""
     return {name: layer for name, layer in model.named_modules() if hasattr(layer, "sampling_offsets")}
 
 
@@ -84,13 +84,13 @@ def _names_reached(kind: Any) -> frozenset[str]:
         names |= used
         methods = [members[name] for members in classes for name in used & members.keys()]
         functions = [function.__globals__[name] for name in used & function.__globals__.keys()]
-        foreign = [each for each in functions if isinstance(each, FunctionType) and not _is_not_entered(each)]
+        foreign = [each for each in functions if isinstance(each, FunctionType) and not _is_torchs_or_ours(each)]
         waiting += [inspect.unwrap(each) for each in methods + foreign if isinstance(each, FunctionType | staticmethod)]
     return frozenset(names)
 
 
-def _is_not_entered(function: FunctionType) -> bool:
-    return (function.__module__ or "").partition(".")[0] in _LIBRARIES_NOT_ENTERED
+def _is_torchs_or_ours(function: FunctionType) -> bool:
+    return (function.__module__ or "").partition(".")[0] in _TORCH_AND_THIS_PACKAGE
 
 
 def _names_in(code: CodeType) -> set[str]:

@@ -30,7 +30,7 @@ def intercept(name: str, layer: nn.Module, rule: InhibitedRule) -> None:
 
 @cache
 def _subclass_of(stock_class: Any) -> type[InterceptedLayer]:
-    # Under the same name: Hugging Face picks layers by their class's name.
+    # The subclass keeps the name, because Hugging Face picks layers by their class's name.
     return type(stock_class.__name__, (InterceptedLayer, stock_class), {"stock_class": stock_class})
 
 

@@ -25,7 +25,7 @@ _ADDITIONS = ("add", "add_", "__add__", "__radd__", "__iadd__", "baddbmm")
 
 
 class Weighing(Protocol):
-    """What takes over. Tensors are (batch, heads, tokens, ...)."""
+    """The rule that takes over a layer's attention. Its tensors are (batch, heads, tokens, ...)."""
 
     def __call__(self, q: Tensor, k: Tensor, v: Tensor, *, bias: Any, mask: Any, dropout_p: float) -> Tensor: ...
 
@@ -33,12 +33,12 @@ class Weighing(Protocol):
 
 
 class Interception(TorchFunctionMode):
-    """For one call of `layer`. With `by_head`, a layout in which the heads can't be told apart is refused."""
+    """Intercepts one call of `layer`. With `by_head`, it refuses a layout in which the heads can't be told apart."""
 
     def __init__(self, name: str, layer: nn.Module, rule: Weighing, *, by_head: bool) -> None:
         super().__init__()
         self._name, self._layer, self._rule, self._by_head = name, layer, rule, by_head
-        self._scores: list[Tensor] = []  # Matrix products, and what was computed from them.
+        self._scores: list[Tensor] = []  # These are matrix products, and whatever was computed from them.
         self._has_attended = self._awaits_values = False
 
     def run(self, forward: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -142,7 +142,7 @@ class Interception(TorchFunctionMode):
 
 
 def _unless_whole_row(hidden: Tensor) -> Tensor:
-    """A number that is added to a whole row hides nothing: neither distribution changes."""
+    """Unhides the rows in which every key is hidden. Adding one number to a whole row changes neither distribution."""
     return hidden & ~hidden.all(-1, keepdim=True)
 
 

@@ -1,4 +1,4 @@
-"""The attention slot: how one layer turns queries, keys and values into an output.
+"""Attention rules, each of which says how one layer turns queries, keys and values into an output.
 
 A rule works on (batch, heads, tokens, width). `forward` gives the output; `weights` gives the matrix that
 multiplies the values, for whichever query rows it is handed.
@@ -103,7 +103,7 @@ class InhibitedRule(_CheckedRule):
         return attention_weights(q, k, self.alpha, rectify=self.rectify, bias=bias, mask=mask)
 
     def weigh(self, scores: Tensor) -> Tensor:
-        """For a layer that has formed the scores itself."""
+        """Returns the weights, for a layer that has formed the scores itself."""
         return weights_of_scores(scores, self.alpha, rectify=self.rectify)
 
 
@@ -139,7 +139,7 @@ class DifferentialRule(_CheckedRule):
             softmax_attention(q_half, k_half, v, bias=bias, mask=mask, dropout_p=dropout_p)
             for q_half, k_half in zip(q.chunk(2, -1), k.chunk(2, -1), strict=True)
         )
-        # In at least float32: the squares overflow half precision.
+        # The squares would overflow half precision.
         output = (first - self.strength() * second).to(torch.promote_types(v.dtype, torch.float32))
         normalised = output * torch.rsqrt(output.square().mean(-1, keepdim=True) + 1e-5)
         return (normalised * self.norm_weight * (1 - self.lambda_start)).to(v.dtype)
@@ -162,7 +162,7 @@ def apply_rule(rule: Rule, operands: Operands, dropout_p: float) -> Tensor:
 
 
 def build_rule(config: RuleConfig, *, heads: int, head_width: int, block_index: int) -> Rule:
-    """From a name, or from a name with options such as `dict(rule="inhibited", per_head=True)`."""
+    """Builds a rule from its name, or from options such as `dict(rule="inhibited", per_head=True)`."""
     options: dict[str, Any] = {"rule": config} if isinstance(config, str) else dict(config)
     match options.pop("rule", None):
         case "softmax":

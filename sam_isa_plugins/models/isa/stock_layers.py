@@ -1,6 +1,6 @@
 """The toolboxes' Swin attention, rebuilt around a rule.
 
-Intercepted, it would store its scores and both distributions. This takes the fast paths, which store none.
+An intercepted layer would store its scores and both distributions. This one takes the fast paths, which store none.
 """
 
 from typing import Any
@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from .rules import Operands, Rule, apply_rule
 
-# By name, so that no toolbox need be imported.
+# They are named, so that no toolbox need be imported.
 _STOCK_FORWARDS = (
     "mmdet.models.backbones.swin.WindowMSA.forward",
     "mmpretrain.models.utils.attention.WindowMSA.forward",
@@ -57,6 +57,6 @@ class SwinLayer(nn.Module):
 
 
 def is_stock_swin_layer(layer: nn.Module) -> bool:
-    """By the code that would be replaced: a subclass with its own `forward` must not pass for its base."""
+    """Goes by the layer's `forward`, so that a subclass with one of its own doesn't pass for its base."""
     forward = type(layer).forward
     return f"{forward.__module__}.{forward.__qualname__}" in _STOCK_FORWARDS

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ...ops import GridBias
+from ...ops.attention.exportable import is_exporting
 from ...ops.attention.reference import score_dtype
 from ..isa.rules import Operands, Rule, SoftmaxRule, apply_rule
 
@@ -42,7 +43,8 @@ class Attention(nn.Module):
             self.rel_pos_w = nn.Parameter(torch.zeros(2 * relative_grid[1] - 1, width // heads))
 
     def forward(self, tokens: Tensor, grid: Grid) -> Tensor:
-        if self.window and tokens.is_cpu and not torch.jit.is_tracing():  # A GPU or a graph prefers few large calls.
+        # A GPU or a graph is better served by few large calls.
+        if self.window and tokens.is_cpu and not (torch.jit.is_tracing() or is_exporting()):
             return self.proj(self._attend_region_by_region(tokens, grid))
         output = apply_rule(self.rule, self.operands(tokens, grid), self._dropout_p)
         return self.proj(merge_windows(output, grid, self.window) if self.window else output)
@@ -57,7 +59,7 @@ class Attention(nn.Module):
         return self._by_head(q, k, v, grid, grid)
 
     def _attend_region_by_region(self, tokens: Tensor, grid: Grid) -> Tensor:
-        """Takes the whole windows and those cut by the right edge, the bottom and both apart.
+        """Attends separately in the whole windows, and in those that the right edge, the bottom or both cut short.
 
         Padding then serves as keys only. As queries it would be two thirds of the work on a 16×16 grid.
         """
@@ -84,7 +86,7 @@ class Attention(nn.Module):
         return apply_rule(self.rule, Operands(q, k, v, bias), self._dropout_p).flatten(0, 1)
 
     def _by_head(self, q: Tensor, k: Tensor, v: Tensor, query_grid: Grid, key_grid: Grid) -> Operands:
-        """From (batch, tokens, width). The queries lie in the top left corner of the keys' grid."""
+        """Splits (batch, tokens, width) into heads. The queries lie in the top left corner of the keys' grid."""
         q, k, v = (part.unflatten(-1, (self.heads, -1)).transpose(1, 2) for part in (q, k, v))
         return Operands(q, k, v, self._position_bias(q, query_grid, key_grid) if self.has_relative_positions else None)
 
@@ -117,7 +119,7 @@ class _Region(NamedTuple):
 
 
 def _regions(grid: Grid, window: int, batch: int, device: torch.device) -> tuple[list[_Region], Tensor]:
-    """And the order that sorts a batch's tokens by region, and within a region by window."""
+    """Returns the regions, and the order that sorts a batch's tokens by region and then by window."""
     places = torch.arange(batch * grid[0] * grid[1], device=device).view(batch, *grid, 1)
     regions, order = [], []
     for strip in _split_off_remainder(places, window, 1):

@@ -14,6 +14,7 @@ from torchvision.ops import StochasticDepth
 from ...allocator import return_freed_memory
 from ...errors import InputError
 from ...ops import use_fast_products
+from ...ops.attention.exportable import is_exporting
 from ...ops.products.linear_layers import cpu_autocast_dtype
 from ..isa.rules import RuleConfig, build_rule
 from .attention import Attention, Grid
@@ -76,8 +77,10 @@ class Mlp(nn.Module):
         self.fc2 = nn.Linear(hidden_width, width)
 
     def forward(self, tokens: Tensor) -> Tensor:
+        if is_exporting() or not tokens.is_cpu:
+            return self._transform(tokens)
         pieces = -(-tokens.shape[0] * tokens.shape[1] * self.fc1.out_features // CPU_HIDDEN_VALUES)
-        if pieces <= 1 or not tokens.is_cpu:
+        if pieces <= 1:
             return self._transform(tokens)
         return torch.cat([self._transform(piece) for piece in tokens.flatten(0, 1).chunk(pieces)]).view(tokens.shape)
 
@@ -107,7 +110,7 @@ def _added(tokens: Tensor, branch: Tensor) -> Tensor:
 
 
 def _rounded(tokens: Tensor) -> Tensor:
-    """Autocast would round them after the norm. Doing it before halves what the norm writes, and what it keeps."""
+    """Rounds the tokens before the norm, and not after it as autocast would. That halves what the norm keeps."""
     return tokens.to(torch.bfloat16) if tokens.is_cpu and cpu_autocast_dtype(tokens) == torch.bfloat16 else tokens
 
 

@@ -1,0 +1,26 @@
+"""mmengine formats a config with yapf for the log, for the work directory and for every checkpoint. Once is enough."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from mmengine.config import config as mm_config
+
+from ...patching import replaced
+
+_latest: dict[str, Any] = {}
+
+
+@contextmanager
+def formatting_once() -> Iterator[None]:
+    """Within this, a config that is the same as the last one gets that one's text. It also serves as a decorator."""
+    format_code = mm_config.FormatCode
+
+    def remembering(text: str, **options: Any) -> Any:
+        if text not in _latest:
+            _latest.clear()
+            _latest[text] = format_code(text, **options)
+        return _latest[text]
+
+    with replaced(mm_config, "FormatCode", remembering):
+        yield
