@@ -2,39 +2,22 @@
 
 import shutil
 
-import numpy as np
 import pytest
 from mmpretrain import get_model
-from PIL import Image
 
 from sam_isa_plugins.checkpoints.safe_loading import load_file
 from sam_isa_plugins.cls.metrics import ClassAccuracy
 from sam_isa_plugins.errors import InputError
 from sam_isa_plugins.io.class_folders import read_class_folders
-from support.classification import tiny_config
+from support.classification import tiny_config, write_blotches, write_colours
 from support.seg import last_validation, sam_isa, scores_of
 
 CONFIG = "isa-vit-small-p16_augreg_1xb16-5e_own-data"
-COLOURS = {"blue": (0, 0, 150), "green": (0, 150, 0), "red": (150, 0, 0)}
-
-
-def draw(path, colour=(0, 0, 0)):
-    """Blotches that its path decides, so that no two are copies."""
-    blotches = np.random.default_rng(list("/".join(path.parts[-3:]).encode())).integers(0, 100, (8, 8, 1))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray((blotches + colour).astype(np.uint8)).resize((40, 36), Image.BICUBIC).save(path)
-
-
-def write_colours(root, count=7, names=COLOURS):
-    for name in names:
-        for index in range(count):
-            draw(root / name / f"{index}.png", COLOURS.get(name, (0, 0, 0)))
-    return root
 
 
 def read(root, *files, **options):
     for file in files:
-        draw(root / file)
+        write_blotches(root / file)
     return read_class_folders(root, **options)
 
 
@@ -122,7 +105,7 @@ def test_copies_are_kept_together_or_named(tmp_path):
 
 
 def test_what_is_no_set_of_classes_is_one_line(run, tmp_path, capsys):
-    draw(tmp_path / "flat/0.png")
+    write_blotches(tmp_path / "flat/0.png")
     write_colours(tmp_path / "one", 3, ["red"])
     (write_colours(tmp_path / "damaged", 2) / "red/1.png").write_bytes(b"\x89PNG")
     causes = {

@@ -1,13 +1,10 @@
 """The config that needs only a folder of images and boxes."""
 
-import json
-
 import mmengine
 import numpy as np
 import pytest
 from mmengine.config import Config
 from mmengine.registry import DefaultScope
-from PIL import Image, ImageDraw
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
@@ -15,40 +12,11 @@ from sam_isa_plugins.checkpoints.safe_loading import load_file
 from sam_isa_plugins.det import BoxDataset, BoxMetric, Detector
 from sam_isa_plugins.engine import load_config
 from sam_isa_plugins.errors import InputError
-from support.detection import shrink_data, shrink_dino
+from support.detection import boxes_in, shrink_data, shrink_dino, write_roboflow
 from support.seg import sam_isa
 
 CONFIG = "isa-dino_vit-s_1xb2-36e_own-data"
 FLIPPING = [dict(type="LoadAnnotations"), dict(type="RandomFlip", prob=1.0), dict(type="PackDetInputs")]
-
-
-def boxes_in(index):
-    """Left, top, width and height of a nut and a bolt, which change sides. Every third image has neither."""
-    return [] if index % 3 == 2 else [[5 + 40 * (index % 2), 4 + index, 20, 18], [50 - 40 * (index % 2), 30, 12, 14]]
-
-
-def write_roboflow(root, splits=(("train", range(4)), ("valid", range(4, 7))), order=("nut", "bolt")):
-    """Its first category is an unused parent of the others, as in Roboflow's exports."""
-    categories = [dict(id=0, name="nut", supercategory="none")]
-    categories += [dict(id=1 + index, name=name, supercategory="nut") for index, name in enumerate(order)]
-    for split, indices in splits:
-        (root / split).mkdir(parents=True)
-        images, annotations = [], []
-        for index in indices:
-            picture = Image.fromarray(np.random.default_rng(index).integers(0, 99, (6, 8, 3), np.uint8)).resize(
-                (80, 50)
-            )
-            for name, (left, top, width, height) in zip(("nut", "bolt"), boxes_in(index), strict=False):
-                ImageDraw.Draw(picture).rectangle((left, top, left + width - 1, top + height - 1), "white")
-                entry = dict(bbox=[left, top, width, height], area=width * height, iscrowd=0, segmentation=[])
-                annotations.append(
-                    dict(entry, id=len(annotations) + 1, image_id=index, category_id=1 + order.index(name))
-                )
-            picture.save(root / split / f"{index}.png")
-            images.append(dict(id=index, file_name=f"{index}.png", width=80, height=50))
-        content = dict(info={}, images=images, annotations=annotations, categories=categories)
-        (root / split / "_annotations.coco.json").write_text(json.dumps(content))
-    return root
 
 
 @pytest.fixture(autouse=True)

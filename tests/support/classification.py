@@ -144,3 +144,20 @@ def write_gtsegs(root, masks):
             cell[0, 0] = file.create_dataset(f"#refs#/mask{row}", data=mask.T.astype(np.uint8)).ref
             cells[row, 0] = cell.ref
     return root
+
+
+COLOURS = {"blue": (0, 0, 150), "green": (0, 150, 0), "red": (150, 0, 0)}
+
+
+def write_blotches(path, colour=(0, 0, 0)):
+    """Blotches that its path decides, so that no two are copies."""
+    blotches = np.random.default_rng(list("/".join(path.parts[-3:]).encode())).integers(0, 100, (8, 8, 1))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray((blotches + colour).astype(np.uint8)).resize((40, 36), Image.BICUBIC).save(path)
+
+
+def write_colours(root, count=7, names=COLOURS):
+    for name in names:
+        for index in range(count):
+            write_blotches(root / name / f"{index}.png", COLOURS.get(name, (0, 0, 0)))
+    return root

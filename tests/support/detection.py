@@ -78,3 +78,32 @@ def tiny_dino(data_root="data/coco", name="isa-dino_vit-s_8xb2-12e_coco", **over
     cfg.merge_from_dict(overrides)
     # Formatting a config takes longer than a tiny run.
     return Config(shrink_data(cfg).to_dict(), filename=cfg.filename, format_python_code=False)
+
+
+def boxes_in(index):
+    """Left, top, width and height of a nut and a bolt, which change sides. Every third image has neither."""
+    return [] if index % 3 == 2 else [[5 + 40 * (index % 2), 4 + index, 20, 18], [50 - 40 * (index % 2), 30, 12, 14]]
+
+
+def write_roboflow(root, splits=(("train", range(4)), ("valid", range(4, 7))), order=("nut", "bolt")):
+    """Its first category is an unused parent of the others, as in Roboflow's exports."""
+    categories = [dict(id=0, name="nut", supercategory="none")]
+    categories += [dict(id=1 + index, name=name, supercategory="nut") for index, name in enumerate(order)]
+    for split, indices in splits:
+        (root / split).mkdir(parents=True)
+        images, annotations = [], []
+        for index in indices:
+            picture = Image.fromarray(np.random.default_rng(index).integers(0, 99, (6, 8, 3), np.uint8)).resize(
+                (80, 50)
+            )
+            for name, (left, top, width, height) in zip(("nut", "bolt"), boxes_in(index), strict=False):
+                ImageDraw.Draw(picture).rectangle((left, top, left + width - 1, top + height - 1), "white")
+                entry = dict(bbox=[left, top, width, height], area=width * height, iscrowd=0, segmentation=[])
+                annotations.append(
+                    dict(entry, id=len(annotations) + 1, image_id=index, category_id=1 + order.index(name))
+                )
+            picture.save(root / split / f"{index}.png")
+            images.append(dict(id=index, file_name=f"{index}.png", width=80, height=50))
+        content = dict(info={}, images=images, annotations=annotations, categories=categories)
+        (root / split / "_annotations.coco.json").write_text(json.dumps(content))
+    return root
