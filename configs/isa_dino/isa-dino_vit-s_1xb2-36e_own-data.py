@@ -1,4 +1,6 @@
-_base_ = ["../_base_/models/isa-dino_vit-s.py", "../_base_/schedules/dino_12e.py", "../_base_/det_runtime.py"]
+_base_ = ["../_base_/models/isa-dino_vit-s.py", "../_base_/schedules/dino_12e.py", "../_base_/default_runtime.py"]
+default_scope = "mmdet"
+custom_imports = dict(imports=["sam_isa_plugins.det"])
 
 # This holds images with boxes or shapes in COCO, YOLO, VOC XML or LabelMe files. Nothing else need be set.
 data_root = "data/my-boxes"
@@ -42,10 +44,14 @@ in_order = dict(type="DefaultSampler", shuffle=False)
 val_dataloader = dict(**loader, sampler=in_order, dataset=dict(**dataset, split="val", pipeline=test_pipeline))
 test_dataloader = dict(**loader, sampler=in_order, dataset=dict(**dataset, split="test", pipeline=test_pipeline))
 val_evaluator = test_evaluator = [dict(type="BoxMetric"), dict(type="AoDOMetric")]
+tta_model = dict(type="MirroredBoxesTTAModel")
 
 optim_wrapper = dict(optimizer=dict(lr=2e-4))
 param_scheduler = [dict(type="CosineAnnealingLR", eta_min=0, by_epoch=False)]
 train_cfg = dict(max_epochs=36)
 auto_scale_lr = dict(base_batch_size=2)
-default_hooks = dict(logger=dict(interval=10), checkpoint=dict(max_keep_ckpts=1))
+default_hooks = dict(
+    logger=dict(interval=10), checkpoint=dict(max_keep_ckpts=1), visualization=dict(type="DetVisualizationHook")
+)
+visualizer = dict(type="DetLocalVisualizer", name="visualizer", vis_backends=[dict(type="LocalVisBackend")])
 log_processor = dict(window_size=10)
