@@ -7,7 +7,7 @@ import numpy as np
 from ...errors import InputError
 from ..folders import suffix_of
 from .base import Container
-from .pictures.decode import Raster, count_frames, decode, read_header
+from .pictures.decode import Header, Raster, count_frames, decode, read_header
 
 _WITH_FRAMES = (".gif", ".webp", ".png", ".avif", ".tif", ".tiff")
 
@@ -16,9 +16,12 @@ class PictureFile(Container):
     kind = "picture"
 
     @cached_property
+    def header(self) -> Header:
+        return read_header(self.path)
+
+    @property
     def shape(self) -> tuple[int, int]:
-        header = read_header(self.path)
-        return header.height, header.width
+        return self.header.height, self.header.width
 
     @property
     def left_out(self) -> str | None:
