@@ -1,4 +1,4 @@
-"""Print the stack and the device, and check and time each fast path against the reference on that device."""
+"""Print the stack and the device, check each fast path on that device, and train the default model for a few steps."""
 
 import argparse
 import platform
@@ -8,8 +8,10 @@ import torch
 from prettytable import PrettyTable
 
 from .. import __version__
+from ..compat.requirements import require
 from ..engine.machine.choice import Machine
 from ..engine.machine.trials import run_trials
+from ..errors import MissingDependencyError
 from ..ops.attention.paths import BACKEND_VARIABLE
 from ..ops.hardware import processor_name
 from .machine_options import add_machine_arguments
@@ -27,19 +29,40 @@ def run(args: argparse.Namespace) -> int:
     print(", ".join([f"torch {torch.__version__}", *map(_installed, _PACKAGES)]), flush=True)
     machine = Machine.choose(args.device, args.precision)
     print(f"Machine: {machine}; {machine.free_memory() / 1e9:.1f} GB free", flush=True)
-
-    table = PrettyTable(["work", "precision", "path", "error", "verdict", "ms", "plain formula, ms"], align="l")
     with machine.in_use():
-        trials = list(run_trials(machine))
+        verdicts = [_check_paths(machine), _check_training(machine)]
+    return 0 if all(verdicts) else 1
+
+
+def _check_paths(machine: Machine) -> bool:
+    table = PrettyTable(["work", "precision", "path", "error", "verdict", "ms", "plain formula, ms"], align="l")
+    trials = list(run_trials(machine))
     for work, precision, path, error, is_right, *times in trials:
         verdict = "ok" if is_right else "WRONG"
         table.add_row([work, precision, path, f"{error:.1e}", verdict, *(f"{1e3 * each:.3g}" for each in times)])
     print(table)
     if all(trial.is_right for trial in trials):
         print("Every fast path equals the reference, forward and backward.")
-        return 0
+        return True
     print(f"A fast path is wrong on this device. {BACKEND_VARIABLE}=reference runs attention by its plain formula.")
-    return 1
+    return False
+
+
+def _check_training(machine: Machine) -> bool:
+    try:
+        require("mmseg")
+        require("timm")
+    except MissingDependencyError as error:
+        print(f"Training is not checked, as `finetune` can't run here ({error}).")
+        return True
+    from .doctor_training import train_briefly
+
+    print(training := train_briefly(machine))
+    if training.fault:
+        print(f"Training is WRONG on this device: {training.fault}. Try --precision float32, or --device cpu.")
+    else:
+        print("The default model trains.")
+    return not training.fault
 
 
 def _installed(package: str) -> str:

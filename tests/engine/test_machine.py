@@ -259,9 +259,32 @@ def test_sams_frozen_matrices_are_halved_and_nothing_that_trains(tiny_base):
     torch.testing.assert_close(backbone.state_dict(), state, atol=0, rtol=0)
 
 
-@pytest.mark.parametrize("is_broken", [False, True])
-def test_doctor_says_whether_the_fast_paths_are_right(monkeypatch, capsys, is_broken):
+@pytest.fixture
+def small_doctor(monkeypatch):
     monkeypatch.setattr(machine_trials, "_REPEATS", 1)
+    monkeypatch.setattr(machine_trials, "_WIDTH", 16)
+    small = {work: options | {"shape": (1, 2, 20)} for work, options in machine_trials._ATTENTION.items()}
+    monkeypatch.setattr(machine_trials, "_ATTENTION", small)
+    monkeypatch.setattr("sam_isa_plugins.cli.doctor_training.MODEL", "timm:test_vit")
+    monkeypatch.setattr("sam_isa_plugins.cli.doctor_training.SIDE", 32)
+
+
+@pytest.mark.parametrize("is_broken", [False, True])
+def test_doctor_finds_a_device_whose_gradients_are_wrong(small_doctor, monkeypatch, capsys, is_broken):
+    place = Machine.place
+
+    def with_a_wrong_kernel(machine, model):
+        norm = next(layer for layer in model.modules() if isinstance(layer, nn.BatchNorm2d))
+        norm.weight.register_hook(lambda gradient: 1e3 * gradient)
+        return place(machine, model)
+
+    monkeypatch.setattr(Machine, "place", with_a_wrong_kernel if is_broken else place)
+    assert main(["doctor", "--device", "cpu", "--precision", "bfloat16"]) == is_broken
+    assert ("its gradient is not the CPU's" if is_broken else "The default model trains") in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("is_broken", [False, True])
+def test_doctor_says_whether_the_fast_paths_are_right(small_doctor, capsys, is_broken):
     slabs = paths.PATHS["slabs"]
     with mock.patch.dict(paths.PATHS, slabs=lambda x: slabs(x._replace(rectify=False) if is_broken else x)):
         assert main(["doctor", "--device", "cpu", "--precision", "float32"]) == is_broken
