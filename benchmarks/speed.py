@@ -1,7 +1,7 @@
 """Times our models and attention beside their peers, measures their peak memory, and prints a Markdown table.
 
 Each side of a case runs in a process of its own, on random weights and without the network, on a GPU where there
-is one. It needs Linux. The exit status is 1 if a target is missed.
+is one. It needs Linux, and peft for the default model's peer. The exit status is 1 if a target is missed.
 """
 
 import argparse
@@ -15,10 +15,12 @@ from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, replace
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
+from speed_models import DINOV2_B, DefaultModel, Detector
 from speed_workloads import (
     STOCK_BACKBONES,
     Classifier,
@@ -31,6 +33,7 @@ from speed_workloads import (
 
 from sam_isa_plugins.engine.machine.choice import Machine
 from sam_isa_plugins.models.encoders.sam import ARCHITECTURES
+from sam_isa_plugins.models.vit.trunk import Architecture
 from sam_isa_plugins.ops import hardware
 from sam_isa_plugins.ops.attention.paths import BACKEND_VARIABLE, BACKENDS
 
@@ -78,8 +81,11 @@ class Case:
 
 
 def cpu_cases() -> dict[str, Case]:
-    cases = _model_cases(bf16=False, inference_speed=3, classifier_time=0.8)
-    if hardware.has_bfloat16(torch.device("cpu")):
+    has_bfloat16 = hardware.has_bfloat16(torch.device("cpu"))
+    cases = _default_cases(DefaultModel(arch=DINOV2_B, bf16=True) if has_bfloat16 else DefaultModel())
+    cases["isa-dino"] = _detector_case(Detector(), Target("× as fast", 2))
+    cases |= _model_cases(bf16=False, inference_speed=3, classifier_time=0.8)
+    if has_bfloat16:
         cases |= _model_cases(bf16=True, inference_speed=2.8, classifier_time=1.1)
     for name in STOCK_BACKBONES:
         ours, work = InhibitedBackbone(name=name), f"inhibited {name} 512, training step, batch 2"
@@ -90,6 +96,27 @@ def cpu_cases() -> dict[str, Case]:
     work = "ViT-H 1024, training step, `with_cp`"
     cases["sam-huge-memory"] = Case(work, huge, "", None, (Target(" GB", 6),), long=True)
     return cases | _attention_cases(bf16=False)
+
+
+def _default_cases(training: DefaultModel) -> dict[str, Case]:
+    """Without peft, the default model runs alone."""
+    model = f"the default, {'_'.join(training.arch.split('_')[:2])} {training.size}, {_precision(training)}"
+    works = {
+        "default-training": (f"{model}, training step, batch {training.batch}", training),
+        "default-inference": (f"{model}, inference", replace(training, train=False, batch=1)),
+    }
+    if not find_spec("peft"):
+        return {name: Case(work, ours, "", None, ()) for name, (work, ours) in works.items()}
+    return {name: _versus(work, ours, "timm and peft", Target("× as fast")) for name, (work, ours) in works.items()}
+
+
+def _detector_case(ours: Detector, target: Target) -> Case:
+    work = f"ISA-DINO ViT-S {ours.shape[1]}×{ours.shape[0]}, {_precision(ours)}, training step, batch {ours.batch}"
+    return _versus(work, ours, "mmdet's DINO", target)
+
+
+def _precision(workload: Workload) -> str:
+    return "bf16" if workload.bf16 else "float32"
 
 
 def _model_cases(bf16: bool, inference_speed: float, classifier_time: float) -> dict[str, Case]:
@@ -114,7 +141,10 @@ def gpu_cases() -> dict[str, Case]:
     huge = SamAdapter(architecture=ARCHITECTURES["huge"], batch=2, bf16=True)
     work = "SAM-Adapter ViT-H 1024, batch 2, bf16, training step"
     in_float32 = replace(huge, peer=True, bf16=False)
+    has_bfloat16 = hardware.has_bfloat16(torch.device("cuda"))
     return {
+        **_default_cases(DefaultModel(arch=DINOV2_B, size=448, batch=8, bf16=has_bfloat16)),
+        "isa-dino": _detector_case(Detector(shape=(800, 1088)), Target("× as fast")),
         "sam-huge-float32": Case(work, huge, "baseline, float32", in_float32, (Target("× as fast", 6),)),
         "sam-huge-bf16": _versus(work, huge, "baseline, bf16", Target("× as fast", 2)),
         "sam-huge-memory": Case(f"{work}, `with_cp`", replace(huge, with_cp=True), "", None, (Target(" GB", 8),)),
@@ -125,6 +155,23 @@ def gpu_cases() -> dict[str, Case]:
             Target("× the time", 1.1),
         ),
         **_attention_cases(bf16=True),
+    }
+
+
+def toy_cases() -> dict[str, Case]:
+    """One small case of each kind, without targets."""
+    small, ratio = {"width": 16, "depth": 2, "heads": 2}, Target("× as fast")
+    few_layers = {"model.encoder.num_layers": 1, "model.decoder.num_layers": 1, "model.num_queries": 20}
+    backbone = {"model.backbone.arch": small, "model.backbone.global_blocks": [1], "model.neck.in_channels": 16}
+    sam = SamAdapter(architecture=Architecture(**small, window=2, global_blocks=(1,)), size=32)
+    return {
+        **_default_cases(DefaultModel(arch="test_vit", size=32, batch=2)),
+        "isa-dino": _detector_case(Detector(shape=(64, 64), options=tuple((few_layers | backbone).items())), ratio),
+        "sam-training": _versus("SAM-Adapter, training step", sam, "baseline", ratio),
+        "isa-vit": _versus(
+            "ISA-ViT, training step", Classifier(architecture=Architecture(**small), batch=2), "timm", ratio
+        ),
+        "attention": _versus("inhibited attention", InhibitedAttention(tokens=64), "plain formula", ratio),
     }
 
 
@@ -191,15 +238,16 @@ def matrix_product_rate(device: torch.device, bf16: bool) -> float:
     return products[0].flops() / min(measurement.seconds for measurement in measurements)
 
 
-def table_row(case: Case, device: torch.device, steps: int) -> tuple[str, bool]:
-    ours = measure(case.ours, device, 1 if case.long and device.type == "cpu" else steps)
-    peer = measure(case.peer, device, steps) if case.peer else ours
+def table_row(case: Case, device: torch.device, steps: int, is_toy: bool = False) -> tuple[str, bool]:
+    run = _measure_here if is_toy else measure
+    ours = run(case.ours, device, 1 if case.long and device.type == "cpu" else steps)
+    peer = run(case.peer, device, steps) if case.peer else ours
     verdicts = [target.judge(ours, peer) for target in case.targets] if ours and peer else [("no result", False)]
 
     def cell(workload: Workload, measurement: Measurement | None) -> str:
         if measurement is None:
             return "out of memory"
-        flops = workload.flops()
+        flops = None if is_toy else workload.flops()
         share = f"{flops / measurement.seconds / matrix_product_rate(device, workload.bf16):.0%}, " if flops else ""
         added = f" (+{measurement.growth / GB:.2f})" if isinstance(workload, InhibitedAttention) else ""
         return f"{measurement.seconds:.3g} s, {share}{measurement.peak / GB:.2f} GB{added}"
@@ -209,32 +257,38 @@ def table_row(case: Case, device: torch.device, steps: int) -> tuple[str, bool]:
     return f"| {' | '.join(cells)} |", all(met for _, met in verdicts)
 
 
-def describe(machine: Machine) -> str:
+def describe(machine: Machine, with_rates: bool) -> str:
     name = f"{hardware.processor_name()} {machine.device_name}" if machine.device.type == "cpu" else machine.device_name
+    text = f"{name}; torch {torch.__version__}; attention: {os.environ.get(BACKEND_VARIABLE, BACKENDS[0])}"
+    if not with_rates:
+        return f"{text}."
     rates = f"{matrix_product_rate(machine.device, False) / 1e9:,.0f} GFLOP/s in float32"
     if hardware.has_bfloat16(machine.device):
         rates += f", {matrix_product_rate(machine.device, True) / 1e9:,.0f} in bf16"
-    backend = os.environ.get(BACKEND_VARIABLE, BACKENDS[0])
-    return f"{name}; torch {torch.__version__}; attention: {backend}; best matrix products: {rates}."
+    return f"{text}; best matrix products: {rates}."
 
 
-def main() -> int:
+def main(argv: list[str] | None = None) -> int:
     on_gpu = Machine.choose().device.type == "cuda"
     machine, cases = (Machine.choose("cuda"), gpu_cases()) if on_gpu else (Machine.choose("cpu"), cpu_cases())
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(cases)}; by default all")
     parser.add_argument("--steps", type=int, default=10 if on_gpu else 5, help="the fastest of this many counts")
-    args = parser.parse_args()
+    parser.add_argument("--toy", action="store_true", help="only show that each kind of case runs, in this process")
+    args = parser.parse_args(argv)
+    cases = toy_cases() if args.toy else cases
     if unknown := [name for name in args.cases if name not in cases]:
         parser.error(f"no case {unknown[0]!r} on this device: choose from {', '.join(cases)}")
     if args.steps < 1:
         parser.error("--steps must be at least 1")
 
-    print(describe(machine), end="\n\n")
+    names = args.cases or list(cases)
+    with_rates = any(cases[name].ours.flops() for name in names)
+    print("At toy size, the figures mean nothing." if args.toy else describe(machine, with_rates), end="\n\n")
     print("| work | ours: time, share of the best rate, peak | peer | result |\n|---|---|---|---|", flush=True)
     all_met = True
-    for name in args.cases or cases:
-        row, met = table_row(cases[name], machine.device, args.steps)
+    for name in names:
+        row, met = table_row(cases[name], machine.device, 1 if args.toy else args.steps, args.toy)
         print(row, flush=True)
         all_met &= met
     return 0 if all_met else 1

@@ -5,6 +5,7 @@ from typing import Any
 
 import timm
 import torch
+from mmengine.config import ConfigDict
 from mmengine.logging import MMLogger
 from mmengine.registry import MODELS, init_default_scope
 from mmengine.structures import InstanceData, PixelData
@@ -50,10 +51,11 @@ class DefaultModel(Workload):
     train: bool = True
 
     def model(self) -> Any:
-        shape = shape_of(self.arch)
-        config = load_config("lora_dinov2-b_1xb8-20e_own-data-448x448").model
-        config.backbone.update(arch=self.arch, base=RANDOM, first_tuned_block=shape.depth // 2)
-        config.decode_head.in_channels = shape.out_widths
+        from sam_isa_plugins.finetune.recipes import recipe_for  # Other workloads are measured without mmseg.
+
+        recipe = recipe_for(f"timm:{self.arch}")
+        config = ConfigDict(recipe.parts(RANDOM))
+        config.decode_head.update(recipe.class_head(RANDOM, (0.5, 0.5), tiled=False))
         init_default_scope("mmseg")
         model = MODELS.build(config)
         if self.peer:

@@ -99,6 +99,17 @@ def test_the_baseline_runs_on_none_of_our_products(workloads):
         assert products.called != peer
 
 
+def test_the_default_models_peer_trains_the_same_weights_to_the_same_result(speed):
+    pytest.importorskip("peft")
+    ours, peer = (speed.DefaultModel(arch="test_vit", peer=peer).model().backbone for peer in (False, True))
+    trained = [[weight for weight in model.parameters() if weight.requires_grad] for model in (ours, peer)]
+    assert sorted(weight.shape for weight in trained[0]) == sorted(weight.shape for weight in trained[1])
+    trunk = peer.model.merge_and_unload()
+    trunk.load_state_dict({key: value for key, value in ours.trunk.state_dict().items() if "lora" not in key}, False)
+    images = torch.randn(1, 3, 32, 32)
+    torch.testing.assert_close(peer(images), ours(images))
+
+
 @pytest.mark.parametrize("name", ["Swin-T", "MiT-B0"])
 def test_only_our_side_of_a_stock_backbone_is_inhibited(workloads, name):
     for peer in (False, True):

@@ -249,12 +249,19 @@ def test_an_unknown_backend_is_an_error(monkeypatch):
         attend(**random_call())
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @every_rule
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
-def test_the_default_on_a_gpu(rule, dtype):
+@pytest.mark.parametrize(
+    ("device", "dtype"),
+    [("cpu", torch.float32), *(("cuda", dtype) for dtype in (torch.float32, torch.float16, torch.bfloat16))],
+    ids=str,
+)
+def test_the_default_on_each_device(rule, device, dtype):
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    if dtype == torch.bfloat16 and torch.cuda.get_device_capability() < (8, 0):
+        pytest.skip("this card has no bfloat16")
     call = {**random_call(queries=196, grid=(14, 14), width=80, grid_bias=True), **rule}
-    assert_equals_formula(converted(call, "cuda", dtype), max(1e-4, 2 * torch.finfo(dtype).eps))
+    assert_equals_formula(converted(call, device, dtype), max(1e-4, 2 * torch.finfo(dtype).eps))
 
 
 @pytest.mark.skipif(not hasattr(torch.library, "opcheck"), reason="PyTorch has it from 2.4")

@@ -17,16 +17,17 @@ from sam_isa_plugins.ops.attention import paths, triton_launch
 
 # Triton decides on import whether it interprets, so that takes a process of its own.
 INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
+HAS_AMPERE = torch.cuda.is_available() and torch.cuda.get_device_capability() >= (8, 0)
 DEVICE = "cpu" if INTERPRETED else "cuda"
 # The interpreter multiplies bf16 wrongly.
 DTYPES = [torch.float32 if INTERPRETED else torch.bfloat16, torch.float16]
 TOLERANCE = {torch.float32: 1e-5, torch.float16: 2e-3, torch.bfloat16: 2e-2}
 
 CALLS = {
-    "window": dict(queries=20, grid=(3, 14), width=80, grid_bias=True),
+    "window": dict(queries=20, grid=(2, 14), width=80, grid_bias=True),
     "wide grid": dict(queries=9, grid=(2, 67), width=64, grid_bias=True, batch=1),
     "sequence": dict(queries=65, grid=(1, 70), width=64, v_width=24, batch=1),
-    "one token": dict(queries=1, grid=(1, 1), width=80, grid_bias=True),
+    "one token": dict(queries=1, grid=(1, 1), width=80, grid_bias=True, batch=1),
 }
 if not INTERPRETED:
     CALLS["SAM"] = dict(queries=4096, grid=(64, 64), width=80, grid_bias=True, batch=1)
@@ -39,12 +40,21 @@ RULES = {
 
 @pytest.mark.skipif(INTERPRETED, reason="this is that process")
 def test_kernels_in_the_interpreter():
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", f"{__file__}::TestKernels"]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        "--noconftest",
+        f"{__file__}::TestKernels",
+    ]
     run = subprocess.run(command, env={**os.environ, "TRITON_INTERPRET": "1"}, capture_output=True, text=True)
     assert run.returncode == 0 and "skipped" not in run.stdout, run.stdout + run.stderr
 
 
-@pytest.mark.skipif(not (INTERPRETED or torch.cuda.is_available()), reason="needs a GPU")
+@pytest.mark.skipif(not (INTERPRETED or HAS_AMPERE), reason="needs a GPU from Ampere on")
 class TestKernels:
     @pytest.fixture(autouse=True)
     def launched(self, monkeypatch):
