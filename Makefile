@@ -24,7 +24,7 @@ INSTALL_TORCH = .venv/bin/pip install uv && .venv/bin/uv pip install --python .v
 ifneq ($(TORCH_SOURCE),)
 .PHONY: .venv/installed
 endif
-.PHONY: install demo docs test test-quick lint install-classic install-onedl test-classic test-onedl
+.PHONY: install demo docs check-gpu test test-quick lint install-classic install-onedl test-classic test-onedl
 
 install: .venv/installed
 install-classic: .venv-classic/installed
@@ -41,6 +41,9 @@ docs: install
 	rm -rf build/manual && mkdir -p build/manual
 	tar -cf - *.md LICENSE docs configs projects benchmarks sam_isa_plugins/cls/assets/*.txt | tar -xf - -C build/manual
 	.venv/bin/mkdocs build
+
+check-gpu: install
+	.venv/bin/python tools/check_gpu.py
 
 test-quick: install
 	$(call PYTEST,.venv) -m quick

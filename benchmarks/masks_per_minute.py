@@ -85,6 +85,7 @@ def u_net(default: Path, seconds: float, measure: str) -> Result:
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()
+    torch.save(network.state_dict(), default.with_name("u-net.pt"))  # benchmarks/deployment.py exports it.
     predictor = Predictor.around(model, read_trained_model(default / "adapter.safetensors").description, machine)
     pairs = next(iter(manifest.tests.values()), manifest.splits["val"])
     score = summarise_scored(predictor.task, score_samples(predictor, pairs, "the U-Net")).scores[measure]

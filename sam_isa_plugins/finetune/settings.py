@@ -7,6 +7,7 @@ from typing import Any
 from ..errors import InputError
 from ..io import DataOptions
 from ..io.manifest import absolute
+from ..models.encoders.frozen_base import RANDOM
 
 MAX_SIZE = 4096
 MAX_SCALE = 8
@@ -72,8 +73,11 @@ class Settings:
 
     def with_absolute_paths(self) -> "Settings":
         """So that the config and the adapter file work from any folder."""
-        base, start = (str(absolute(name)) if name and "://" not in name else name for name in (self.base, self.start))
-        return replace(self, data=self.data.with_absolute_paths(), base=base, start=start)
+
+        def whole(name: str | None) -> str | None:
+            return str(absolute(name)) if name and "://" not in name and name != RANDOM else name
+
+        return replace(self, data=self.data.with_absolute_paths(), base=whole(self.base), start=whole(self.start))
 
     def as_options(self) -> str:
         """The options that, with the same data and weights, give the same run."""

@@ -17,7 +17,7 @@ from ..io.manifest import absolute
 from ..io.text import read_json
 from .settings import Settings
 
-_FROM_INSPECT = ("manifest.json", "manifest.previous*.json", "sheet.jpg")
+_FROM_INSPECT = ("manifest.json", "manifest.previous*.json", "left-out.txt", "sheet.jpg")
 
 
 class WorkDir:

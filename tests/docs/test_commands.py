@@ -21,7 +21,7 @@ from sam_isa_plugins.models.presets import PRESETS
 from sam_isa_plugins.models.vit.trunk import Architecture
 from support import classification as trees
 from support.containers import WEST, draw_volume, save_map, save_video, save_volume
-from support.detection import write_coco
+from support.detection import write_coco, write_roboflow
 from support.pages import PAGES, blocks_of, commands_of
 from support.pictures import draw_labels, draw_photo, save
 from support.sam import TINY_ARCH, write_shapes, write_tiny_vit
@@ -52,6 +52,8 @@ def data(tmp_path_factory):
         write_shapes(root / name, 1)
     for path in write_shapes(root / "cells", 4).glob("masks/*.png"):
         save(path, cv2.connectedComponents(np.asarray(Image.open(path)))[1].astype(np.uint16))
+    trees.write_colours(root / "pets")
+    write_roboflow(root / "boxes")
     write_coco(root / "coco", count=2)
     write_ade20k(root / "ADEChallengeData2016")
     fish = [(trees.GOLDFISH, trees.GOLDFISH), (trees.WHITE_SHARK, trees.GOLDFISH)] * 2
