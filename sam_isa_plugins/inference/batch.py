@@ -75,7 +75,7 @@ class Batch:
     def _start(self, path: Path, opened: tuple[Container, Iterator[Plane]]) -> Callable[[], Finished]:
         """Runs the network on all of an input's planes, and returns the rest of the work."""
         container, planes = opened
-        finished, draft = Finished(container), self.folder and self.folder.draft(path, container)
+        finished, draft = Finished(container), self.folder.draft(path, container) if self.folder else None
         scene = SceneObjects() if container.is_windowed else None
         start_plane, last_steps = partial(self._start_plane, path, draft, finished, scene), []
         try:

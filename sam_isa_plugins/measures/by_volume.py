@@ -34,7 +34,8 @@ def score_volume(
     Sizes are in millimetres, or in voxels without a `spacing`. A class that is in only one of them gets the volume's
     diagonal as its HD95, so that missing it can't improve the mean.
     """
-    counts = score_labels(*(part.reshape(-1, part.shape[-1]) for part in (predicted, truth)), len(names), background)
+    width = truth.shape[-1]
+    counts = score_labels(predicted.reshape(-1, width), truth.reshape(-1, width), len(names), background)
     sides = spacing or (1, 1, 1)
     diagonal, by_class = math.hypot(*np.multiply(truth.shape, sides)), {}
     for label, (name, both, either) in enumerate(zip(names, counts["intersection"], counts["union"], strict=True)):

@@ -16,7 +16,7 @@ Install sam-isa-plugins, and give this repository's name, or the folder that hol
 sam-isa predict hf://OWNER/NAME photos --out found
 ```
 
-`adapter.safetensors` holds what was trained. The frozen encoder is not in it, and keeps its own licence."""
+`adapter.safetensors` holds what was trained. Frozen weights are not in it, and the encoder keeps its own licence."""
 
 
 def write_model_card(
@@ -40,7 +40,7 @@ def write_model_card(
         f"A segmentation model for the classes {_as_text(', '.join(names))}.",
         _table([["training", ""], *map(list, facts.items())]),
         _table([["score", *scores], *rows]),
-        *(_as_text(f"{name}: {summary.describe_interval()}") for name, summary in summaries.items()),
+        *(_as_text(f"{summary.describe_interval()[:-1]} ({name}).") for name, summary in summaries.items()),
         _USE if repository else f"{_USE} Name its weights with `--base`.",
     ]
     with open_atomically(path, "wb") as file:

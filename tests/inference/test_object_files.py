@@ -84,7 +84,6 @@ def test_annotation_files_read_back_as_the_same_objects(task, kind, using, predi
         read, found = sample.objects(manifest.classes), predictor(sample.image).objects
         read = read.select([read.boxes.tolist().index(box) for box in found.boxes.tolist()])
         assert np.array_equal(read.classes, found.classes) and np.array_equal(read.runs, found.runs)
-        sample.image.unlink()  # It is drawn, and looks like a mask.
     assert score(truth=f"out/{kind}")["box AP"] == pytest.approx(1)
 
 

@@ -85,6 +85,18 @@ def test_classes_match_by_name_whatever_their_values(predict, score, tmp_path, c
     assert score("--classes", "background", "cat", "dog") == 2 and "not the model's" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("classes", "values"),
+    [(MaskClasses(SPOTS.names, (0, 255), other=1), (0, 1, 2, 3)), (MaskClasses(SPOTS.names, (255, 0)), (255, 0, 0, 0))],
+)
+def test_true_masks_are_read_as_the_model_was_told_to_read_them(classes, values, predict, score, tmp_path):
+    numbered = squares((1, 2, 2, 10), (2, 30, 4, 10), (3, 30, 24, 8))
+    write_colour_model(tmp_path / "model.onnx", classes)
+    save_photo(tmp_path / "in/a.png", (numbered > 0).astype(int))
+    save(tmp_path / "truth/a.png", paint(numbered, values))
+    assert predict() == 0 and score()["Dice@0.5"] == 1
+
+
 def test_connected_regions_can_be_scored_as_objects(predict, score, tmp_path):
     """Two of the three objects touch, and come out as one."""
     numbered = squares((1, 2, 2, 10), (2, 30, 4, 10), (3, 30, 14, 8))

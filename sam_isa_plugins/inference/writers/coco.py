@@ -1,7 +1,7 @@
 """Predictions as one COCO file, to be corrected in an annotation tool and trained on."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -75,7 +75,7 @@ def _regions(labels: np.ndarray, classes: MaskClasses) -> Iterator[dict[str, Any
 
 def _objects(objects: Objects) -> Iterator[dict[str, Any]]:
     """Masks are run lengths, as in COCO's own results, so that they read back pixel for pixel."""
-    masks = objects.coco_masks() if objects.has_masks else [[] for _ in range(len(objects))]
+    masks: Iterable[Any] = objects.coco_masks() if objects.has_masks else [[] for _ in range(len(objects))]
     boxes = np.hstack([objects.boxes[:, :2], objects.boxes[:, 2:] - objects.boxes[:, :2]])
     columns = objects.classes.tolist(), objects.areas.round(2).tolist(), boxes.round(2).tolist()
     for mask, label, area, box, score in zip(masks, *columns, objects.scores.round(4).tolist(), strict=True):

@@ -64,7 +64,7 @@ def _overview(draft: Draft, first: Result) -> Iterator[Add]:
 
 def _found_area(result: Result) -> float:
     labels, objects = result.prediction.labels, result.prediction.objects
-    return np.count_nonzero((labels > 0) & (labels != IGNORE)) if objects is None else objects.areas.sum()
+    return float(np.count_nonzero((labels > 0) & (labels != IGNORE)) if objects is None else objects.areas.sum())
 
 
 def _draw(result: Result) -> np.ndarray:

@@ -45,8 +45,11 @@ def meaning_beside_model(
     """For true labels that are compared with a model whose classes are known."""
     if not (names or ignore) and not any(map(_shows_something, findings)):
         return ScoredMeaning(model)  # Images with nothing in them are how false alarms are counted.
-    if len(model) == 2 and not (names or objects) and _are_shades(findings, ignore):
-        return ScoredMeaning(replace(BINARY, names=model.names), notes=[_CUT_AT_128])
+    if len(model) == 2 and isinstance(findings[0], MaskFinding) and not (names or objects):
+        if not ignore and (model.other is not None or _fit(findings, model)):
+            return ScoredMeaning(model)  # Whatever training had to ask about such masks is answered.
+        if model.values == BINARY.values and _are_shades(findings, ignore):
+            return ScoredMeaning(replace(BINARY, names=model.names), notes=[_CUT_AT_128])
     meaning = find_meaning(findings, names, ignore, objects=objects, start=model)
     return ScoredMeaning(meaning.classes, meaning.task)
 
@@ -125,6 +128,6 @@ def _are_labels(painted: Sequence[MaskFinding], classes: MaskClasses) -> bool:
     return is_count or is_own or max(codes) >= COLOUR
 
 
-def _fit(painted: Sequence[MaskFinding], classes: MaskClasses) -> bool:
+def _fit(findings: Sequence[Finding], classes: MaskClasses) -> bool:
     known = {*classes.label_of_code, *map(code_of, classes.palette or ())}
-    return all(code in known for finding in painted for code in finding.paint.codes)
+    return all(isinstance(finding, MaskFinding) and known.issuperset(finding.paint.codes) for finding in findings)
