@@ -4,11 +4,14 @@ import argparse
 import warnings
 from pathlib import Path
 
+from .. import compat
 from ..checkpoints.hub import ADAPTER_FILE, HubFile
 from ..compat.requirements import require
 from ..errors import InputError
-from ..inference import OnnxPredictor
+from ..inference import OnnxClassifier, OnnxDetector, OnnxPredictor
+from ..inference.onnx.framing import CLASSIFIER, DETECTOR, kind_of
 from ..inference.onnx.metadata import SUFFIX
+from ..inference.onnx.session import open_session
 from ..inference.predictor import UNMIRRORED, Classifier, ImagePredictor
 from .model_options import import_modules
 from .predict_processes import Process
@@ -23,6 +26,8 @@ def open_predictor(args: argparse.Namespace, process: Process) -> ImagePredictor
     if isinstance(predictor, Classifier):
         if args.write or args.threshold or args.min_area:
             raise InputError(f"{args.model} is a classifier: leave out --write, --threshold and --min-area")
+        if args.tta and not getattr(predictor, "tta", True) and process.rank == 0:
+            print(f"--{UNMIRRORED}")
         return predictor
     if args.tta and not predictor.description.may_be_mirrored and process.rank == 0:
         print(f"--{UNMIRRORED}")
@@ -38,13 +43,30 @@ def model_file(model: str) -> Path:
 def _open_exported(args: argparse.Namespace, options: dict) -> ImagePredictor | Classifier:
     if args.base or args.precision not in ("auto", "float32"):
         raise InputError(f"{args.model} holds its encoder and runs in float32: leave out --base and --precision")
-    return OnnxPredictor(args.model, **options)
+    session = open_session(args.model, options["device"])
+    if kind_of(session) == CLASSIFIER:
+        return OnnxClassifier(args.model, tta=args.tta, session=session)
+    return (OnnxDetector if kind_of(session) == DETECTOR else OnnxPredictor)(args.model, **options, session=session)
 
 
 def _open_trained(args: argparse.Namespace, options: dict) -> ImagePredictor | Classifier:
+    from ..engine.config.stored_model import toolbox_of
+
+    toolbox = toolbox_of(args.model)
+    if toolbox != "mmseg" and args.base:
+        raise InputError(f"{args.model} holds its own backbone: leave out --base")
+    compat.apply(toolbox)
+    import_modules(args)
+    if toolbox == "mmpretrain":
+        from .. import cls
+
+        return cls.Classifier(args.model, device=options["device"], precision=args.precision, tta=args.tta)
+    if toolbox == "mmdet":
+        from ..det import Detector
+
+        return Detector(args.model, precision=args.precision, **options)
     from ..seg import Predictor
 
-    import_modules(args)
     return Predictor(args.model, base=args.base, precision=args.precision, **options)
 
 
