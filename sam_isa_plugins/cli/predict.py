@@ -87,7 +87,8 @@ def _predict_share(args: argparse.Namespace, inputs: Mapping[Path, Input], proce
     else:
         task, classes = predictor.description.task, predictor.classes
         kinds = Selection.of(predictor.description, args.write)
-    source = Source.of(model_file(args.model), task, threshold=args.threshold, min_area=args.min_area, tta=args.tta)
+    options = {name: getattr(args, name) for name in ("threshold", "min_area", "tta", "stack")}
+    source = Source.of(model_file(args.model), task, **options)
     names = {path: one.stem for path, one in inputs.items()}
 
     def open_input(path: Path) -> Container:

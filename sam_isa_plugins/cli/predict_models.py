@@ -36,8 +36,12 @@ def open_predictor(args: argparse.Namespace, process: Process) -> ImagePredictor
 
 
 def model_file(model: str) -> Path:
-    path = HubFile.named(model, ADAPTER_FILE).fetch() if model.startswith("hf://") else Path(model).expanduser()
-    return path / ADAPTER_FILE if path.is_dir() else path
+    """The local file that a model's name stands for, once that model has been opened."""
+    if model.lower().endswith(SUFFIX):
+        return HubFile.named(model).fetch() if model.startswith("hf://") else Path(model).expanduser()
+    from ..checkpoints.sources import locate_weights
+
+    return locate_weights(model, ADAPTER_FILE)
 
 
 def _open_exported(args: argparse.Namespace, options: dict) -> ImagePredictor | Classifier:
