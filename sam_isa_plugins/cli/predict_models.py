@@ -69,9 +69,14 @@ def _open_trained(args: argparse.Namespace, options: dict) -> ImagePredictor | C
         from ..det import Detector
 
         return Detector(args.model, precision=args.precision, **options)
+    import torch
+
     from ..seg import Predictor
 
-    return Predictor(args.model, base=args.base, precision=args.precision, **options)
+    predictor = Predictor(args.model, base=args.base, precision=args.precision, **options)
+    if predictor.is_thread_safe:  # Two images go through the network at once, so each gets half of the threads.
+        torch.set_num_threads(max(torch.get_num_threads() // 2, 1))
+    return predictor
 
 
 def _device_of(process: Process, device: str, is_exported: bool) -> str:

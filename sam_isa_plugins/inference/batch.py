@@ -80,7 +80,7 @@ class Batch:
         start_plane, last_steps = partial(self._start_plane, path, draft, finished, scene), []
         try:
             if _is_streamed(container):
-                streamed(planes, start_plane)
+                streamed(planes, start_plane, 2 if self.predictor.is_thread_safe else 1)
             else:
                 last_steps = list(map(start_plane, planes))
         except BaseException:

@@ -55,20 +55,24 @@ def prefetched(
                     yield writing.popleft()
 
 
-def streamed(items: Iterator[Item], start: Callable[[Item], Callable[[], None]]) -> None:
-    """Calls `start` on each item in this thread, and what that returns in another, in the items' order.
+def streamed(items: Iterator[Item], start: Callable[[Item], Callable[[], None]], at_once: int = 1) -> None:
+    """Calls `start` on each item, and what that returns in another thread, in the items' order.
 
-    A third thread takes the next item meanwhile. The first error of any of them is raised.
+    A third thread takes the next item meanwhile. `start` runs in the caller's thread, unless several are to run
+    `at_once`. The first error of any step is raised.
     """
-    with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(1) as writer:
-        coming, writing = reader.submit(next, items, None), None
+    with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(at_once) as starters, ThreadPoolExecutor(1) as writer:
+        coming, writing = reader.submit(next, items, None), deque[Future[None]]()
         while (item := coming.result()) is not None:
-            coming, rest = reader.submit(next, items, None), start(item)
-            if writing is not None:
-                writing.result()
-            writing = writer.submit(rest)
-        if writing is not None:
-            writing.result()
+            coming = reader.submit(next, items, None)
+            if at_once == 1:
+                writing.append(writer.submit(start(item)))
+            else:
+                writing.append(writer.submit(lambda started: started.result()(), starters.submit(start, item)))
+            if len(writing) > at_once:
+                writing.popleft().result()
+        for written in writing:
+            written.result()
 
 
 def is_large(image: Path) -> bool:

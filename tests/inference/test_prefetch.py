@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from sam_isa_plugins.inference.prefetch import prefetched
+from sam_isa_plugins.inference.prefetch import prefetched, streamed
 
 
 @pytest.mark.parametrize("depth", [1, 3])
@@ -48,3 +48,19 @@ def test_nothing_else_is_held_beside_an_item_that_goes_alone():
 
     list(prefetched(range(8), *map(noting, "rcw"), depth=3, goes_alone=lambda item: item in (3, 4)))
     assert events[9:15] == [(step, item) for item in (3, 4) for step in "rcw"]
+
+
+@pytest.mark.parametrize("at_once", [1, 2])
+def test_a_stream_is_finished_in_order_and_ends_at_its_first_error(at_once):
+    finished, together = [], threading.Barrier(at_once, timeout=20)
+
+    def start(item):
+        if item in (2, 3):
+            together.wait()
+        return lambda: finished.append(item + 0 // (item - 9))
+
+    streamed(iter(range(8)), start, at_once)
+    assert finished == list(range(8))
+    with pytest.raises(ZeroDivisionError):
+        streamed(iter(range(8, 99)), start, at_once)
+    assert max(finished) <= 9 + at_once

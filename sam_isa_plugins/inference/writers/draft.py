@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -39,7 +40,7 @@ class Draft:
         self.files: dict[str, Path] = {}
         self.entries: dict[str, list[Any]] = defaultdict(list)
         self._streams: dict[str, Any] = {}
-        self._open_streams = ExitStack()
+        self._open_streams, self._numbers = ExitStack(), count()
 
     def stem_of(self, plane: Plane) -> str:
         """Each slice or frame that gets files of its own has them in the input's folder."""
@@ -47,7 +48,7 @@ class Draft:
 
     def new_file(self, place: str) -> Path:
         """Where to write the file that will be `place`, below the output folder. It has the same ending."""
-        return self.files.setdefault(place, Path(f"{self._scratch}-{len(self.files)}{suffix_of(Path(place))}"))
+        return self.files.setdefault(place, Path(f"{self._scratch}-{next(self._numbers)}{suffix_of(Path(place))}"))
 
     def stream(self, key: str, begin: Callable[[], AbstractContextManager[Stream]]) -> Stream:
         """For what is written across planes. It begins at the first call with this `key`, and ends with the input."""
