@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     out = args.out or new_folder("inspect")
-    manifest, sheet = out / "manifest.json", out / "sheet.jpg"
+    manifest, sheet, left_out = out / "manifest.json", out / "sheet.jpg", out / "left-out.txt"
     if (out / "settings.json").exists():
         raise InputError(f"{out} holds a run of finetune, whose manifest must stay as it is: choose another --out")
     found = inspect_data(data_options(args))
@@ -30,5 +30,10 @@ def run(args: argparse.Namespace) -> int:
         print(f"The earlier manifest is now {manifest.replace(free)}")
     found.manifest.save(manifest)
     write_sheet(sheet, found)
+    if listing := found.ledger.listing():
+        left_out.write_text(listing, "utf-8", "backslashreplace")
+        print(f"All that is left out: {left_out}")
+    else:
+        left_out.unlink(missing_ok=True)
     print(f"Contact sheet: {sheet}\nManifest: {manifest}")
     return 0

@@ -22,6 +22,7 @@ class Reason(NamedTuple):
     is_lost_label: bool = False
 
 
+_MOST_PLACES = 10  # that get a line each, for one reason
 UNRECOGNISED = Reason("not read as an image or as labels")
 
 
@@ -61,17 +62,27 @@ class Ledger:
 
     def lines(self, only_lost_labels: bool = False) -> list[str]:
         """One line for each reason in each folder, or in each file of entries. Lost labels come first."""
-        names: dict[tuple[Path, Reason], list[str]] = defaultdict(list)
+        by_reason: dict[Reason, dict[Path, list[str]]] = defaultdict(lambda: defaultdict(list))
         for (path, entry), reason in self.left_out.items():
             if reason.is_lost_label or not only_lost_labels:
-                names[path if entry else path.parent, reason].append(entry or path.name)
-        places = sorted(names, key=lambda place: (not place[1].is_lost_label, place[1] == UNRECOGNISED, place))
-        return [f"{path}: {len(names[path, why])} {why.text} ({some_of(names[path, why])})" for path, why in places]
+                by_reason[reason][path if entry else path.parent].append(entry or path.name)
+        lines = []
+        for why in sorted(by_reason, key=lambda why: (not why.is_lost_label, why == UNRECOGNISED, min(by_reason[why]))):
+            places = sorted(by_reason[why].items())
+            lines += [f"{path}: {len(names)} {why.text} ({_some_of(names)})" for path, names in places[:_MOST_PLACES]]
+            if rest := places[_MOST_PLACES:]:
+                lines.append(f"{len(rest)} more places: {sum(len(names) for _, names in rest)} {why.text}")
+        return lines
+
+    def listing(self) -> str:
+        """Every item that is left out, on a line of its own."""
+        items = sorted(self.left_out.items())
+        return "".join(f"{path}{f', {entry}' if entry else ''}: {reason.text}\n" for (path, entry), reason in items)
 
     def require_no_lost_labels(self, option: str) -> None:
         """Asks about unused files or entries that look like labels. With `option`, a run goes on without them."""
         if lines := self.lines(only_lost_labels=True):
-            more = f", and more in {len(lines) - 1} other places" if lines[1:] else ""
+            more = ", and more elsewhere" if lines[1:] else ""
             raise InputError(
                 f"{lines[0]}{more}. These look like labels, and would go unused: add their images or correct their "
                 f"names, or go on without them with {option}"
@@ -89,7 +100,7 @@ class Ledger:
         )
 
 
-def some_of(names: Sequence[str]) -> str:
+def _some_of(names: Sequence[str]) -> str:
     """The first three names, and how many follow."""
     return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
 

@@ -34,7 +34,6 @@ def data_facts(found: Inspection) -> dict[str, str]:
 
 def describe_data(found: Inspection) -> str:
     leaks = [_leak(sample, original) for sample, original in found.leaks]
-    # Nothing that is left out may go unnamed, so that list is never cut short.
     sections = {
         "Pairs used": _first_lines(found.used),
         "Left out": found.left_out,

@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import shutil
 import subprocess
@@ -214,3 +215,15 @@ def test_with_group_folders_of_any_name_are_one_set_and_stay_whole(inspect, tmp_
     splits = inspect(tmp_path / "set", "--group", "^[^/]+")["splits"]
     assert sorted({entry["group"] for entry in entries}.pop() for entries in splits.values()) == ["anna", "bo"]
     assert list(map(len, splits.values())) == [4, 4]
+
+
+def test_the_printed_counts_balance_and_a_file_names_everything(inspect, tmp_path, capsys):
+    write_set(tmp_path / "set", "123")
+    notes = [tmp_path / f"set/notes{number // 4:02}/{number:02}.md" for number in range(48)]
+    for note in notes:
+        note.parent.mkdir(exist_ok=True)
+        note.touch()
+    inspect(tmp_path / "set")
+    assert sum(map(int, re.findall(r": (\d+) not read as", capsys.readouterr().out))) == 48
+    listed = (tmp_path / "out/left-out.txt").read_text().splitlines()
+    assert [line.partition(": ")[0] for line in listed] == list(map(str, notes))

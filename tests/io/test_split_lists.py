@@ -68,7 +68,7 @@ def test_a_test_list_inside_the_training_folder_is_not_trained_on_and_must_exist
 def test_lists_beside_masks(folder, name, line, tmp_path):
     write_files(tmp_path, "images/v1.#.jpg masks/v1.#.png images/v1.4.jpg masks/v1.4.png")
     write_lists(tmp_path / folder, line, name=name)
-    assert splits_of(tmp_path) == (["12", "3", "4"], [])
+    assert splits_of(tmp_path) == splits_of(tmp_path / "images") == (["12", "3", "4"], [])
 
 
 def test_without_a_training_list_the_rest_is_for_training(tmp_path):

@@ -1,25 +1,18 @@
 """Finds the samples in a data set as it was downloaded."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from ...errors import InputError
 from ..annotations.formats import FORMATS
 from ..folders import is_stray, name_some, of_kind
-from ..ledger import Ledger
-from ..sample import Sample
-from .accounts import account_for
-from .choice import Choice, SeveralMasks, Wishes, choose_labels
+from .choice import SeveralMasks, Wishes
 from .inventory import Inventory, folders_below
-from .layout import Layout, Portion, require_one_set
+from .layout import Layout, require_one_set
 from .names import role_of, split_of_path
-from .planes import planes_of
-from .sources import Files, Images, Likelihood, look_like_masks
-from .split_lists import listed_splits
-
-_NAME_BOTH = "--images DIR --masks DIR names both"
+from .pairing import NAME_BOTH, pair_up
+from .sources import Files, Likelihood
 
 
 def find_layout(
@@ -83,7 +76,7 @@ def _match_folders(images: Path, masks: Path, wishes: Wishes, only: Collection[P
             raise _refusal(inventory, f"{masks}: is neither a folder nor a file of labels, such as COCO's")
     if not inventory.images:
         raise InputError(f"{images}: holds no images{_unread(inventory)}")
-    layout = _pair(images, inventory, wishes)
+    layout = pair_up(images, inventory, wishes)
     paired = {sample.image for sample in layout.pairs}
     missing = [file for group in inventory.images for file in group.files if file not in paired]
     if missing and (of_predictions or not paired):
@@ -94,14 +87,13 @@ def _match_folders(images: Path, masks: Path, wishes: Wishes, only: Collection[P
 def _search_below(root: Path, wishes: Wishes) -> Layout:
     inventory, which = Inventory(), wishes.which
     inventory.add(folders_below(root))
-    layout = _pair(root, inventory, wishes)
+    layout = pair_up(root, inventory, wishes)
     # A folder with images/ in it is a set of its own, so the masks beside it are another's.
     is_a_set = any("images" in map(role_of, images.parts) for images in inventory.images)
     may_be_images = inventory.images and (not is_a_set or role_of(root.absolute().name) == "images")
     for around in _inventories_around(root) if may_be_images and not layout.portions else ():
-        if (found := _pair(root, around, wishes)).portions:  # The name of `root` itself is no split.
-            splits = [split_of_path(one.choice.images.path.relative_to(root).parts) for one in found.portions]
-            return replace(found, portions=[replace(p, split=s) for p, s in zip(found.portions, splits, strict=True)])
+        if (found := pair_up(root, around, wishes)).portions:
+            return _with_splits_below_root(found)
     served = {portion.split for portion in layout.portions}
     for images in inventory.images:
         is_needed = images.split in {"train", "val"} - served and not (served and wishes.skip_unlabelled)
@@ -111,12 +103,12 @@ def _search_below(root: Path, wishes: Wishes) -> Layout:
                 cause = f"none of its masks are called {which}"
             elif beside := [source.path for source in inventory.sources if source.path.parent == images.path.parent]:
                 cause = f"no mask in {beside[0]} for {name_some(images.files)}"
-            raise _refusal(inventory, f"{images.path}: {cause}; {_NAME_BOTH}{_unread(inventory)}")
+            raise _refusal(inventory, f"{images.path}: {cause}; {NAME_BOTH}{_unread(inventory)}")
     if not served:
         raise _refusal(
             inventory,
             f"{root}: found no folder of images with masks{f' called {which}' if which else ''} or annotation files "
-            f"beside it, such as images/ and masks/; {_NAME_BOTH}{_unread(inventory)}",
+            f"beside it, such as images/ and masks/; {NAME_BOTH}{_unread(inventory)}",
         )
     if None in served and not wishes.are_grouped:  # Joining them could train on a benchmark's test images.
         require_one_set(root, [portion for portion in layout.portions if portion.split in (None, "train")])
@@ -139,62 +131,17 @@ def _inventories_around(root: Path) -> Iterator[Inventory]:
             yield inventory
 
 
-def _pair(root: Path, inventory: Inventory, wishes: Wishes) -> Layout:
-    if not wishes.of_predictions:
-        inventory.drop_excluded()
-    choices = sorted(choose_labels(inventory, wishes), key=lambda choice: choice.images.parts)
-    if choices:
-        _check_choices(choices, wishes)
-    of_lists = Ledger()
-    listed = {} if wishes.of_predictions else listed_splits(choices, of_lists)
-    by_images: dict[Images, list[Choice]] = defaultdict(list)
-    for choice in choices:
-        by_images[choice.images].append(choice)
-    portions = [portion for own in by_images.values() for portion in _divide(own, listed, wishes)]
-    if any(portion.choice.labels.classes is not None for portion in portions):
-        portions = [replace(portion, samples=list(map(_with_parts, portion.samples))) for portion in portions]
-    ledger = account_for(inventory, choices, [one for portion in portions for one in portion.samples], wishes)
-    ledger.add(of_lists)
-    return Layout(root, portions, ledger)
-
-
-def _check_choices(choices: Sequence[Choice], wishes: Wishes) -> None:
-    first = choices[0].labels
-    if first.source.format == "mask" and look_like_masks(first.files, 0.3) is False:
-        raise InputError(f"{first.source.path}: holds photographs, not masks; {_NAME_BOTH}")
-    for word in (wishes.which or "").split(",") if first.joined else ():
-        if word and not any(part.answers_to(word) for choice in choices for part in choice.labels.joined):
-            raise InputError(f"{first.source.path}: none of its masks are called {word}")
-
-
-def _divide(choices: Sequence[Choice], listed: Mapping[Path, str | None], wishes: Wishes) -> Iterator[Portion]:
-    """Shares out one folder of images among the splits."""
-    images, source = choices[0].images, choices[0].labels.source
-    missing = [file for file in images.files if not any(file in choice.labels.matches for choice in choices)]
-    missing = [] if wishes.skip_unlabelled else missing
-    # Benchmarks keep the masks of their listed test images to themselves.
-    if source.format == "mask" and (needed := [one for one in missing if listed.get(one, "") not in (None, "test")]):
-        advice = "" if wishes.of_predictions else "; --skip-unlabelled leaves such images out"
-        raise InputError(f"{images.path}: no mask in {source.path} for {name_some(needed)}{advice}")
-    for choice in choices:
-        samples = list(map(choice.sample_of, choice.labels.matches))
-        if choice is choices[0] and source.format in FORMATS and FORMATS[source.format].absent_is_empty:
-            # An image with labels in another format does show objects.
-            labelled = {image for rival in choice.rivals for image in rival.matches}
-            samples += [Sample(image, source.path, source.format) for image in missing if image not in labelled]
-        by_split: dict[str | None, list[Sample]] = defaultdict(list)
-        for sample in sorted(samples, key=lambda sample: sample.image):
-            if listed.get(sample.image, "") is not None:
-                split = listed.get(sample.image) or images.split or choice.labels.source.split
-                by_split[split] += planes_of(sample, wishes.stack)
-        yield from (Portion(choice, split, own) for split, own in by_split.items())
-
-
-def _with_parts(sample: Sample) -> Sample:
-    """Where some images have several mask files, one that has a single file is read in the same way."""
-    if sample.is_drawn or sample.frame is not None:
-        return sample
-    return replace(sample, mask=sample.label_path.parent, format="masks", parts=(("", sample.label_path),))
+def _with_splits_below_root(layout: Layout) -> Layout:
+    """The name of the folder that was given is no split. Lists that divide the folder still count."""
+    if len({portion.split for portion in layout.portions}) > len(
+        {portion.choice.images for portion in layout.portions}
+    ):
+        return layout
+    portions = [
+        replace(portion, split=split_of_path(portion.choice.images.path.relative_to(layout.root).parts))
+        for portion in layout.portions
+    ]
+    return replace(layout, portions=portions)
 
 
 def _refusal(inventory: Inventory, message: str) -> InputError:
