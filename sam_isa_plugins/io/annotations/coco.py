@@ -14,14 +14,15 @@ from ..labels.classes import MaskClasses
 from ..text import read_json
 from .label_format import LabelFormat, entry_name, parsed_once
 from .shapes import (
+    Box,
     Drawing,
     NoAreaError,
     Shape,
     Size,
     Skipped,
     box_shape,
+    checked_box,
     checked_size,
-    decode_runs,
     label_of,
     naming,
     polygons_shape,
@@ -65,7 +66,7 @@ class CocoFile:
                         drawing.skipped.append(Skipped(self.path, f"a part of {name}", "has fewer than 3 points"))
                         annotation = annotation._replace(segmentation=whole)
                 shape = _shape(self.names[_id(annotation.category_id)], annotation, drawing.size)
-                shapes.append(replace(shape, crowd=_id(annotation.iscrowd) in ("1", "True")))
+                shapes.append(replace(shape, crowd=True) if _id(annotation.iscrowd) in ("1", "True") else shape)
         return drawing.with_smaller_on_top()
 
 
@@ -128,19 +129,19 @@ def _compact(segmentation: Any) -> Any:
 def _shape(label: str, annotation: Annotation, size: Size) -> Shape:
     segmentation = annotation.segmentation
     if not segmentation:
-        return _box(label, annotation.bbox, size)
+        return box_shape(label, _corners(annotation.bbox), size)
     is_runs = isinstance(segmentation, dict)
     shape = _runs_shape(label, segmentation, size) if is_runs else polygons_shape(label, segmentation, size)
     with contextlib.suppress(ValueError, TypeError):  # Without a usable box of its own, it gets that of its pixels.
-        shape = replace(shape, box=_box(label, annotation.bbox, size).box)
+        shape = replace(shape, box=checked_box(_corners(annotation.bbox), size))
     return shape
 
 
-def _box(label: str, bbox: Any, size: Size) -> Shape:
+def _corners(bbox: Any) -> Box:
     if not bbox:
         raise NoAreaError("has neither a segmentation nor a box")
     left, top, width, height = map(float, bbox)
-    return box_shape(label, (left, top, left + width, top + height), size)
+    return left, top, left + width, top + height
 
 
 def _runs_shape(label: str, segmentation: dict[str, Any], size: Size) -> Shape:
@@ -148,7 +149,9 @@ def _runs_shape(label: str, segmentation: dict[str, Any], size: Size) -> Shape:
     if tuple(segmentation["size"]) != size[::-1] or (isinstance(counts, list) and sum(counts) != size[0] * size[1]):
         raise ValueError(f"its run lengths are not for a picture of {size[0]}×{size[1]}")
     runs = coco_masks.frPyObjects(segmentation, *size[::-1]) if isinstance(counts, list) else segmentation
-    whole = decode_runs(runs)
+    whole = coco_masks.decode(runs).view(bool)
+    if np.count_nonzero(whole) != coco_masks.area(runs):
+        raise ValueError("its run lengths don't add up to the picture's size")
     left, top, width, height = coco_masks.toBbox(runs).astype(int).tolist()
     return Shape(label, left, top, whole[top : top + height, left : left + width].copy())
 

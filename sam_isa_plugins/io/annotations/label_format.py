@@ -41,6 +41,13 @@ def parsed_once(path: Path, parse: Callable[[Path], Parsed]) -> Parsed:
         return _cached(parse, path.absolute(), status.st_mtime_ns, status.st_size)
 
 
+def has_key(path: Path, key: str) -> bool:
+    """Whether a JSON file may have this key. Looking at its bytes saves parsing a large file of another format."""
+    with naming(str(path)):
+        content = path.read_bytes()
+    return f'"{key}"'.encode() in content.replace(b"\0", b"")  # UTF-16 has those between its letters.
+
+
 def entry_name(file_name: str) -> str:
     """An image's name in an annotation file, which may have been written on Windows."""
     return Path(file_name.replace("\\", "/")).as_posix()

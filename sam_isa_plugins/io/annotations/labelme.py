@@ -13,13 +13,13 @@ from PIL import Image
 from ...errors import InputError
 from ..containers.pictures.decode import read_header
 from ..text import read_json
-from .label_format import LabelFormat, entry_name
+from .label_format import LabelFormat, entry_name, has_key
 from .shapes import (
     Drawing,
     Shape,
     Size,
     box_around,
-    box_shape,
+    checked_box,
     checked_points,
     checked_size,
     ellipse_shape,
@@ -76,7 +76,7 @@ def labelme_drawing(path: Path, image: Path) -> Drawing:
 LABELME = LabelFormat(
     "LabelMe",
     (".json",),
-    recognises=lambda path: is_labelme(read_json(path)),
+    recognises=lambda path: has_key(path, "shapes") and is_labelme(read_json(path)),
     read=lambda path, entry, image, size: labelme_drawing(path, image),
 )
 
@@ -91,7 +91,7 @@ def _shape(entry: dict[str, Any], size: Size) -> Shape:
     low, high = points.min(axis=0), points.max(axis=0)
     match kind:
         case "rectangle":
-            box = box_shape(label, [low, high], size).box
+            box = checked_box([low, high], size)
             corners = [low, (high[0], low[1]), high, (low[0], high[1])]
             return replace(filled_shape(label, corners, size), kind="rectangle", box=box)
         case "circle":

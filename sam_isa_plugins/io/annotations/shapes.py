@@ -1,5 +1,6 @@
 """Labelled shapes as pixels, whichever tool they come from."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -143,18 +144,22 @@ def checked_points(numbers: Any, size: Size, least: int = 3) -> np.ndarray:
     points = flat.reshape(-1, 2)
     if len(points) < least:
         raise NoAreaError(f"has {len(points)} of the {least} points that it needs")
-    if not np.isfinite(points).all():
-        raise ValueError("has a coordinate that is NaN or infinite")
-    if np.abs(points / size - 0.5).max() > 2:
-        raise ValueError("has a point far outside the picture")
+    # Plain numbers are several times as fast as arrays here, and a set may have millions of shapes.
+    for coordinates, side in zip(points.T.tolist(), size, strict=True):
+        if not math.isfinite(sum(coordinates)):
+            raise ValueError("has a coordinate that is NaN or infinite")
+        if min(coordinates) < -1.5 * side or max(coordinates) > 2.5 * side:
+            raise ValueError("has a point far outside the picture")
     return points
 
 
 def box_around(points: np.ndarray, size: Size, margin: float = 1) -> tuple[np.ndarray, Size]:
     """Its top left corner and its size, within the picture."""
-    corner = np.floor(points.min(axis=0) - margin).clip(0, np.subtract(size, 1)).astype(int)
-    width, height = (np.ceil(points.max(axis=0) + margin).clip(corner + 1, size) - corner).astype(int).tolist()
-    return corner, (width, height)
+    corner, extent = [], []
+    for coordinates, side in zip(points.T.tolist(), size, strict=True):
+        corner.append(start := min(max(math.floor(min(coordinates) - margin), 0), side - 1))
+        extent.append(min(max(math.ceil(max(coordinates) + margin), start + 1), side) - start)
+    return np.array(corner), (extent[0], extent[1])
 
 
 def polygons_shape(label: str, polygons: Sequence[Any], size: Size) -> Shape:
@@ -162,7 +167,7 @@ def polygons_shape(label: str, polygons: Sequence[Any], size: Size) -> Shape:
     outlines = [checked_points(polygon, size) for polygon in polygons]
     corner, (width, height) = box_around(np.concatenate(outlines), size)
     runs = coco_masks.frPyObjects([(outline - corner).ravel().tolist() for outline in outlines], height, width)
-    return Shape(label, int(corner[0]), int(corner[1]), decode_runs(coco_masks.merge(runs)))
+    return Shape(label, int(corner[0]), int(corner[1]), coco_masks.decode(coco_masks.merge(runs)).view(bool))
 
 
 def filled_shape(label: str, numbers: Any, size: Size) -> Shape:
@@ -196,25 +201,21 @@ def stroke_shape(label: str, numbers: Any, size: Size, is_line: bool) -> Shape:
     return Shape(label, int(corner[0]), int(corner[1]), patch.view(bool))
 
 
-def box_shape(label: str, corners: Any, size: Size) -> Shape:
+def checked_box(corners: Any, size: Size) -> Box:
     """From left, top, right and bottom. What overhangs the picture is cut off."""
-    points = checked_points(corners, size, 2)
-    if (points[1] <= points[0]).any():
-        raise NoAreaError("its box is inverted" if (points[1] < points[0]).any() else "its box is empty")
-    left, top, right, bottom = (points := points.clip(0, size)).ravel().tolist()
-    if right == left or bottom == top:
+    left, top, right, bottom = checked_points(corners, size, 2).ravel().tolist()
+    if right <= left or bottom <= top:
+        raise NoAreaError("its box is inverted" if right < left or bottom < top else "its box is empty")
+    if right <= 0 or bottom <= 0 or left >= size[0] or top >= size[1]:
         raise NoAreaError("its box lies outside the picture")
-    corner, (width, height) = box_around(points.round(), size, 0)
-    patch = np.broadcast_to(True, (height, width))
-    return Shape(label, int(corner[0]), int(corner[1]), patch, "box", (left, top, right, bottom))
+    return max(left, 0), max(top, 0), min(right, size[0]), min(bottom, size[1])
+
+
+def box_shape(label: str, corners: Any, size: Size) -> Shape:
+    box = checked_box(corners, size)
+    corner, (width, height) = box_around(np.round(box).reshape(2, 2), size, 0)
+    return Shape(label, int(corner[0]), int(corner[1]), np.broadcast_to(True, (height, width)), "box", box)
 
 
 def predicted_classes(content: Mapping[str, Any]) -> MaskClasses | None:
     return MaskClasses.from_dict(content[PREDICTION_CLASSES]) if content.get(PREDICTION_CLASSES) else None
-
-
-def decode_runs(runs: dict[str, Any]) -> np.ndarray:
-    patch = coco_masks.decode(runs).view(bool)
-    if np.count_nonzero(patch) != coco_masks.area(runs):
-        raise ValueError("its run lengths don't add up to the picture's size")
-    return patch

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...errors import InputError
 from ..text import read_json
-from .label_format import LabelFormat, entry_name, parsed_once
+from .label_format import LabelFormat, entry_name, has_key, parsed_once
 from .shapes import (
     LINE_WIDTH,
     UNNAMED,
@@ -59,7 +59,7 @@ def _required(path: Path) -> ViaFile:
 VIA = LabelFormat(
     "VIA",
     (".json",),
-    recognises=lambda path: parsed_once(path, _parse) is not None,
+    recognises=lambda path: has_key(path, "regions") and parsed_once(path, _parse) is not None,
     read=lambda path, entry, image, size: _required(path).drawing(entry, size()),
     entries=lambda path: list(_required(path).regions),
 )

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 from ...errors import InputError
 from ..text import cause_of
 from .label_format import LabelFormat
-from .shapes import Drawing, NoAreaError, Shape, Size, box_shape, checked_size, label_of, naming
+from .shapes import Drawing, Shape, Size, box_shape, checked_box, checked_size, label_of, naming
 
 
 def voc_drawing(path: Path, image_size: Callable[[], Size]) -> Drawing:
@@ -43,8 +43,8 @@ def _shape(entry: ElementTree.Element, size: Size) -> Shape:
     label = label_of(entry.findtext("{*}name"))
     sides = {side.tag.rpartition("}")[2]: side.text or "" for side in entry.findall("{*}bndbox/*")}
     left, top, right, bottom = (float(sides[name]) for name in ("xmin", "ymin", "xmax", "ymax"))
-    if right <= left or bottom <= top:
-        raise NoAreaError("its box is inverted" if right < left or bottom < top else "its box is empty")
+    # A click without a drag gives a box whose corners are equal. It is empty, and not one pixel large.
+    checked_box((left, top, right, bottom), (size[0] + 1, size[1] + 1))
     # VOC counts pixels from 1. Its scores leave out the objects that it calls difficult, as COCO's leave out crowds.
     is_difficult = (entry.findtext("{*}difficult") or "").strip() == "1"
     return replace(box_shape(label, (left - 1, top - 1, right, bottom), size), crowd=is_difficult)
