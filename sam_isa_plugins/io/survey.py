@@ -13,6 +13,7 @@ import numpy as np
 from ..errors import InputError
 from .annotations.shapes import Skipped
 from .containers.maps.geojson import SHARED, geojson_entries
+from .containers.picture import PictureFile
 from .containers.pictures.decode import read_header
 from .containers.pictures.images import AS_STORED, pick_channels
 from .discover.values import Finding, MaskFinding, Meaning, ShapeFinding, find_meaning
@@ -204,9 +205,9 @@ def _remarks(turned: Sequence[Sample], meaning: Meaning) -> list[str]:
 
 def _may_be_misaligned(sample: Sample) -> bool:
     """Whether EXIF turns an image in a way that its labels' size can't confirm. LabelMe always shows it upright."""
-    if sample.container.kind != "picture" or sample.format == "labelme":
+    if not isinstance(picture := sample.container, PictureFile) or sample.format == "labelme":
         return False
-    header = read_header(sample.image)
+    header = picture.header
     if header.orientation == 1 or (header.turned and abs(header.width - header.height) > 0.03 * header.width):
         return False
     return sample.is_drawn or read_header(sample.label_path).orientation != header.orientation

@@ -24,6 +24,7 @@ HOUSE = MaskClasses(("background", "window", "roof", "wall"), (0, 200, 7, 50))
             "masks/_classes.csv",
             '\ufeffPixel Value, Class\r\n0, background\r\n1, door\r\n2, "wall, old"\r\n3, x\r\n4, y\r\n',
         ),
+        ("_classes.csv", 'Value;Class;\n"1";door;\n2;"wall, old";\n3;x;'),
         ("classes.txt", "door\nwall, old\nx\n"),
         ("class_names.txt", "__ignore__\nbackground\ndoor\nwall, old\nx\ny"),
         ("dataset.json", json.dumps(dict(labels={"0": "background", "1": "door", "2": "wall, old", "3": "x"}))),
@@ -42,6 +43,12 @@ def test_a_list_beside_the_masks_names_their_values(file, text, tmp_path):
         (255,),
     )
     assert classes_of(masks, "abcd").names == tuple("abcd")
+
+
+def test_nnunets_ignore_label_is_unlabelled(tmp_path):
+    write_json(tmp_path / "dataset.json", dict(labels=dict(background=0, liver=1, ignore=2)))
+    classes = classes_of([save(tmp_path / "labelsTr/a.png", draw_labels(3))])
+    assert (classes.names, classes.ignore) == (("background", "liver"), (2,))
 
 
 def test_a_list_that_does_not_fit_is_not_used_and_two_that_differ_are_refused(tmp_path):

@@ -1,7 +1,7 @@
 """The names that a set gives its masks' values in a file beside them."""
 
 import contextlib
-import csv
+import re
 from collections.abc import Callable, Collection
 from pathlib import Path
 
@@ -12,6 +12,8 @@ from ...labels.classes import is_background
 from ...text import read_json, read_lines
 
 Names = dict[int, str]  # by code
+# A spreadsheet may have saved the row with quotes, and with a semicolon or a tab.
+_ROW = re.compile(r'"?(?P<value>\d+)"?\s*[,;\t]\s*(?P<name>"[^"]*"|[^,;\t]+).*')
 
 
 def find_class_list(folder: Path, codes: Collection[int]) -> tuple[Path, Names] | None:
@@ -38,8 +40,8 @@ def _from_lines(file: Path, top: int) -> Names:
 
 def _from_roboflow(file: Path, top: int) -> Names:
     """Rows of a value and a name. Its exports for classification have a file of the same name, and no such rows."""
-    rows = [row for row in csv.reader(read_lines(file), skipinitialspace=True) if row and row[0].strip().isdecimal()]
-    return {int(row[0]): label_of(row[1]) for row in rows}
+    rows = (_ROW.fullmatch(line.strip()) for line in read_lines(file))
+    return {int(row["value"]): label_of(row["name"].strip('"')) for row in rows if row}
 
 
 def _from_dataset_json(file: Path, top: int) -> Names:

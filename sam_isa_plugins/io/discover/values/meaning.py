@@ -19,6 +19,7 @@ from .examine import MaskFinding
 Finding = MaskFinding | ShapeFinding
 # Higher grey levels are no sign of indices: CVC-ClinicDB's masks have a frame of 11 around a white polyp.
 _GREY_INDICES = 8
+_NNUNET_IGNORE = "ignore"
 
 
 @dataclass(frozen=True)
@@ -112,12 +113,13 @@ def _from_class_lists(masks: Sequence[MaskFinding], declared: Declaration) -> tu
     for file, own in found:
         if differing := [code for code in painted if own[code] != names[code]]:
             raise InputError(f"{file} and {found[0][0]} give the value {differing[0]} different names")
+    void = [code for code in sorted(used - ignored) if names.get(code) == _NNUNET_IGNORE]
     values: dict[str, list[int]] = {}
-    for code in sorted((used | {0}) & names.keys() - ignored):
+    for code in sorted((used | {0}) & names.keys() - ignored - set(void)):
         values.setdefault(names[code], []).append(code)
     if len(values) < 2:
         return None
-    listed = Declaration(tuple(values), tuple(map(tuple, values.values())), declared.ignore)
+    listed = Declaration(tuple(values), tuple(map(tuple, values.values())), (*declared.ignore, *void))
     return listed, {file for file, _ in found}
 
 
