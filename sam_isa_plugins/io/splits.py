@@ -72,9 +72,9 @@ def divide(
             raise InputError(f"{divided[name][0].label_path.parent}: no {side} image has any foreground{cause}")
         if lacking := [found.classes.names[label] for label in sorted(shown - labels) if label]:
             remarks.append(f"No {side} image shows {', '.join(lacking)}.")
-    if drawn and not pattern and (name := _series_on_both_sides(divided["train"], divided["val"])):
+    if drawn and not pattern and (series := _series_on_both_sides(divided["train"], divided["val"])):
         remarks.append(
-            f"Slices or frames of {name} are on both sides, which flatters the scores. "
+            f"Slices or frames of {series} are on both sides, which flatters the scores. "
             f"--group '^.+(?={_NUMBERED_PLANE})' keeps them together."
         )
     return Division(divided, drawn, find_leaks(divided, groups.copies, known), remarks)

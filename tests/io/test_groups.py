@@ -87,6 +87,14 @@ def test_one_long_clip_is_cut_into_pieces_and_the_cuts_are_named(tmp_path):
     assert all(int(group[-1]) - int(group[0]) <= len(group) for group in groups(division, tmp_path))
 
 
+def test_equal_images_are_divided_and_named_but_a_large_patient_stays_whole(tmp_path):
+    division = divided(write(tmp_path, dict.fromkeys("abcd", texture(0))))
+    assert len(division.splits["val"]) == len(division.leaks) == 1
+    names = [*(f"p1/{number}" for number in range(12)), "p2/0"]
+    division = divided(write(tmp_path, {name: texture(seed) for seed, name in enumerate(names)}))
+    assert [sample.image.parent.name for sample in division.splits["val"]] == ["p2"]
+
+
 @pytest.mark.parametrize(
     ("folders", "labels", "are_groups"),
     [

@@ -60,11 +60,12 @@ def find_groups(
         if sample.group and not (pattern and sample.frame is None)
     }
     kinds = ["a volume" if all(one.frame is not None for one in given) else "a given group"] * bool(given)
-    exact, near = _copies(samples, found)
+    equal, near = _copies(samples, found)
+    variants = _sharing({sample: photo_of(sample.image) for sample in samples if is_variant(sample.image)})
 
-    def join(named: Mapping[Sample, str], largest: float = len(samples)) -> _Sets:
+    def join(named: Mapping[Sample, str], largest: float = len(samples), firm: Sequence[Pair] = equal) -> _Sets:
         sets = _Sets(samples)
-        for pair in (*_sharing(given), *_sharing(named), *exact):
+        for pair in (*_sharing(given), *_sharing(named), *variants, *firm):
             sets.join(*pair)
         for pair in _telling(near, sets, named.keys() | given.keys()):
             sets.join(*pair, largest)
@@ -81,21 +82,24 @@ def find_groups(
         named, kind = {one: _below(one.image.parent, top) for split in in_folders for one in split}, "a folder"
     sets = join(named)
     # Folders whose images are copies of each other's hold exposures or versions, not patients.
-    if named and not pattern and collapses(sets) and not collapses(without := join({})):
-        named, sets = {}, without
+    if named and not pattern and collapses(sets) and not collapses(join(named, largest=0, firm=())):
+        named, sets = (named, sets) if collapses(without := join({})) else ({}, without)
     if collapses(sets):
         sets = join(named, _PIECE * len(splits["train"]))
+    if collapses(sets):  # Where all images are equal, only their names are left to divide them by.
+        sets = join(named, largest=0, firm=())
+    copies = [*equal, *variants, *near]
     if any(_sharing(named)):
         kinds.append(kind)
-    if any(sets.first(first) == sets.first(second) for first, second in (*exact, *near)):
+    if any(sets.first(first) == sets.first(second) for first, second in copies):
         kinds.append("near copies")
 
-    names = {}
+    names: dict[Sample, str] = {}
     for members in sets.members():
         own = [name for one in members if (name := named.get(one) or given.get(one))]
         name = min(own, default=_below(members[0].image, top)) if len(members) > 1 else given.get(members[0], "")
         names |= dict.fromkeys(members, name)
-    return Groups(names, [*exact, *near], kinds)
+    return Groups(names, copies, kinds)
 
 
 def photo_of(image: Path) -> str:
@@ -148,15 +152,14 @@ def _sharing(keys: Mapping[Sample, str]) -> list[Pair]:
 
 
 def _copies(samples: Sequence[Sample], found: "Survey") -> tuple[list[Pair], list[Pair]]:
-    """Equal images and Roboflow's variants, and then near copies, the closest first."""
+    """The equal images, and the near copies with the closest first."""
     shown = [sample for sample in samples if not found.thumbnails[sample].is_blank]
     equal = _sharing({sample: found.digests[sample] for sample in shown})
-    variants = _sharing({sample: photo_of(sample.image) for sample in samples if is_variant(sample.image)})
     repeated = {sample for _, sample in equal}
     # A volume is one group anyway, and its outermost slices look like any other volume's.
     pictures = [sample for sample in shown if sample.frame is None and sample not in repeated]
     links = sorted(find_copies([found.thumbnails[sample] for sample in pictures]), key=lambda link: -link[0])
-    return equal + variants, [(pictures[first], pictures[second]) for _, first, second in links]
+    return equal, [(pictures[first], pictures[second]) for _, first, second in links]
 
 
 def _telling(near: list[Pair], sets: _Sets, named: set[Sample]) -> list[Pair]:

@@ -133,8 +133,8 @@ def _likeness(first: Thumbnail, second: Thumbnail, nearness: float) -> float:
     if agreement >= _SAME_DETAIL + (1 - _SAME_DETAIL) * min(first.smoothness, second.smoothness):
         return agreement
     if nearness > 0.8:  # Once equalised, one bright object can't outweigh the rest.
-        smooth = [_blur(cv2.equalizeHist(thumbnail.grey).astype(np.float32), 1) for thumbnail in (first, second)]
-        return _SAME_DETAIL * (_agreement(*smooth, cv2.TM_CCOEFF_NORMED, _SAME_PICTURE) >= _SAME_PICTURE)
+        one, other = [_blur(cv2.equalizeHist(thumbnail.grey).astype(np.float32), 1) for thumbnail in (first, second)]
+        return _SAME_DETAIL * (_agreement(one, other, cv2.TM_CCOEFF_NORMED, _SAME_PICTURE) >= _SAME_PICTURE)
     return 0
 
 

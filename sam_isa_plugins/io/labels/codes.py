@@ -158,7 +158,7 @@ def _unlabelled(raster: Raster) -> np.ndarray | None:
     pixels, no_data = raster.pixels, raster.no_data
     if pixels.dtype.kind in "ub" and (pixels.ndim > 2 or not no_data):
         return None
-    found = np.atleast_3d(pixels == -1).all(axis=2)
+    found = np.asarray(np.atleast_3d(pixels == -1).all(axis=2))
     if no_data and pixels.ndim == 2:
         found |= np.isnan(pixels) if np.isnan(no_data) else pixels == no_data
     return found if found.any() else None

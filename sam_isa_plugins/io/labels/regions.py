@@ -14,7 +14,8 @@ from .masks import read_labels
 def objects_of_mask(mask: CodedMask, classes: MaskClasses) -> Objects:
     """In the class that takes all unlisted values, each value is an object. Ignored pixels are a crowd of any class."""
     labels = read_labels(mask, classes)
-    numbers, owners = np.zeros(labels.shape, np.int32), []
+    numbers = np.zeros(labels.shape, np.int32)
+    owners: list[int] = []  # each object's class
     for label in filter(None, count_codes(labels)):
         region = labels == label
         if label == IGNORE:

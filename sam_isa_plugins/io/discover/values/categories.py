@@ -12,7 +12,7 @@ from ....errors import InputError
 from ...annotations.categories import LABELME_IGNORE, class_of, find_class
 from ...annotations.shapes import Drawing, Skipped
 from ...labels.classes import BINARY, MaskClasses, is_background
-from ...labels.codes import code_of, count_codes
+from ...labels.codes import Value, code_of, count_codes
 from ...labels.colours import distinct_colours
 from ...labels.declaration import Declaration
 
@@ -102,10 +102,11 @@ def extended_by(classes: MaskClasses, labels: Sequence[str]) -> MaskClasses:
     free_colours = [colour for colour in distinct_colours(len(colours) + len(new)) if code_of(colour) not in colours]
     free_numbers = (number for number in count(len(classes.categories) + 1) if number not in classes.label_of_code)
     in_colour = any(isinstance(value, tuple) for value in classes.values)
+    values: list[Value] = [*free_colours[: len(new)]] if in_colour else [*islice(free_numbers, len(new))]
     return replace(
         classes,
         names=classes.names + new,
-        values=(*classes.values, *islice(free_colours if in_colour else free_numbers, len(new))),
+        values=(*classes.values, *values),
         aliases=classes.aliases + ((),) * len(new),
         palette=classes.palette and (*classes.palette, *free_colours[: len(new)]),
     )
