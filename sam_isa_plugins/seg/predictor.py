@@ -91,6 +91,7 @@ class Predictor(BasePredictor):
         merge_lora(module)
         self.model, self.machine, self.device = module.eval(), machine, machine.device
         self.images_in_flight = machine.images_in_flight
+        self.is_thread_safe = machine.device.type == "cpu" and getattr(module.backbone, "is_thread_safe", False)
         steps = list(description.steps)
         with DefaultScope.overwrite_default_scope("mmseg"), only_registered_types({"steps": steps}, source):
             self.steps = Compose(steps)

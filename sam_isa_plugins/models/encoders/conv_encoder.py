@@ -25,6 +25,7 @@ class ConvEncoder(BaseModule):
     """
 
     stores_its_base = True
+    is_thread_safe = True  # It keeps no state between calls, so `predict` may run two images at once.
     trunk_dtype = torch.float32
 
     def __init__(self, arch: str, *, base: Source, with_image: bool = False, init_cfg: Any = None) -> None:
