@@ -69,7 +69,7 @@ class Ledger:
         lines = []
         for why in sorted(by_reason, key=lambda why: (not why.is_lost_label, why == UNRECOGNISED, min(by_reason[why]))):
             places = sorted(by_reason[why].items())
-            lines += [f"{path}: {len(names)} {why.text} ({_some_of(names)})" for path, names in places[:_MOST_PLACES]]
+            lines += [f"{path}: {len(names)} {why.text} ({some_of(names)})" for path, names in places[:_MOST_PLACES]]
             if rest := places[_MOST_PLACES:]:
                 lines.append(f"{len(rest)} more places: {sum(len(names) for _, names in rest)} {why.text}")
         return lines
@@ -100,7 +100,7 @@ class Ledger:
         )
 
 
-def _some_of(names: Sequence[str]) -> str:
+def some_of(names: Sequence[str]) -> str:
     """The first three names, and how many follow."""
     return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
 
