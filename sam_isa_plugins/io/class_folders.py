@@ -58,6 +58,9 @@ def read_class_folders(
     files = [file for _, files in walk(root) for file in files]
     ledger.give(files)
     splits, classes = _sort_images(root, [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES], ledger)
+    trained = {classes[sample] for sample in splits["train"]}
+    if stray := next((sample for sample, name in classes.items() if trained and name not in trained), None):
+        raise InputError(f"{stray.image.parent}: no training image is of the class {classes[stray]}; is it misspelt?")
     found = _survey(classes, Intensity(tuple(channels)) if channels else Intensity())
     _require_one_class_each(classes, found)
     is_drawn, known = bool(splits["train"] and not splits["val"]), found.seen_among(seen)
@@ -84,7 +87,7 @@ def _sort_images(root: Path, images: list[Path], ledger: Ledger) -> tuple[dict[s
     for image, parts in places.items():
         if split_of and parts and parts[0] not in split_of:
             ledger.leave_out([image], "beside the folders of the splits")
-        elif below_split := parts[1:] if split_of else parts:
+        elif below_split := _below_split(parts) if split_of else parts:
             labelled[image] = below_split
         else:
             ledger.leave_out([image], "in no class's folder")
@@ -98,6 +101,11 @@ def _sort_images(root: Path, images: list[Path], ledger: Ledger) -> tuple[dict[s
     if not classes:
         raise InputError(f"{root}: holds no folders of images; put each class's images in a folder of its name")
     return splits, classes
+
+
+def _below_split(folders: tuple[str, ...]) -> tuple[str, ...]:
+    """Unpacking an archive often doubles a split's folder, as in train/train/CLASS."""
+    return folders[2:] if folders[2:] and folders[0] == folders[1] else folders[1:]
 
 
 def _leaving_out_loose(root: Path, images: list[Path], ledger: Ledger) -> list[Path]:

@@ -1,5 +1,6 @@
 """The config that needs only a folder for each class."""
 
+import csv
 import shutil
 
 import pytest
@@ -66,10 +67,21 @@ def test_a_later_run_validates_on_nothing_that_the_model_has_seen(run, tmp_path)
     assert (after["seen"], after["held_out"]) == (before["seen"], before["held_out"])
 
 
+def test_predict_and_export_take_its_checkpoint(run, tmp_path):
+    assert sam_isa("export", run / "run/epoch_2.pth", "--out", tmp_path / "model.onnx") == 0
+    for index, model in enumerate([run / "run/epoch_2.pth", tmp_path / "model.onnx"]):
+        assert sam_isa("predict", model, run / "colours", "--out", tmp_path / str(index), "--tta") == 0
+        rows = list(csv.DictReader((tmp_path / f"{index}/images.csv").read_text(encoding="utf-8-sig").splitlines()))
+        assert len(rows) == 21 and all(f"{row['class']}/" in row["image"] for row in rows)
+
+
 def test_every_file_is_used_or_named(tmp_path):
     (tmp_path / "notes.txt").write_text("")
     files = [
-        f"{split}/{name}/{index}.png" for split in ("train", "Valid", "my_test") for name in "ab" for index in "01"
+        f"{split}/{name}/{index}.png"
+        for split in ("train", "Valid", "my_test/my_test")
+        for name in "ab"
+        for index in "01"
     ]
     found = read(tmp_path, *files, "cover.png", "train/loose.png", "extra/a/0.png")
     assert {split: len(samples) for split, samples in found.splits.items()} == dict(train=4, val=4, test=4)
@@ -77,6 +89,11 @@ def test_every_file_is_used_or_named(tmp_path):
     reasons = {item.path.name: reason.text for item, reason in found.ledger.left_out.items()}
     assert reasons.keys() == {"notes.txt", "cover.png", "loose.png", "0.png"}
     assert (reasons["loose.png"], reasons["0.png"]) == ("in no class's folder", "beside the folders of the splits")
+
+
+def test_a_class_that_is_not_trained_on_is_refused(tmp_path):
+    with pytest.raises(InputError, match="val/dogs: no training image is of the class dogs"):
+        read(tmp_path, "train/cat/0.png", "train/dog/0.png", "val/Cat/0.png", "val/dogs/0.png")
 
 
 def test_classes_may_be_numbered_or_called_train(tmp_path):

@@ -1,6 +1,7 @@
 """Prediction and export from a detector's checkpoint, against mmdet's own route."""
 
 import copy
+import json
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from mmengine.config import Config
 from mmengine.registry import MODELS, DefaultScope
 from numpy.testing import assert_allclose
+from PIL import Image
 
 from sam_isa_plugins.det import Detector, DetectorNetwork
 from sam_isa_plugins.det.export import export
@@ -19,6 +21,7 @@ from sam_isa_plugins.inference.onnx.detector import OnnxDetector
 from sam_isa_plugins.io import Intensity
 from sam_isa_plugins.io.objects import Objects
 from support.detection import tiny_dino
+from support.seg import sam_isa
 
 pytestmark = pytest.mark.cross_section
 PICTURES = pictures_to_check((50, 70), None, Intensity())
@@ -68,11 +71,22 @@ def test_a_checkpoint_alone_finds_what_mmdet_finds(stretching):
 
 
 def test_the_exported_file_equals_pytorch_at_batch_1_and_3(stretching, tmp_path):
-    export(stretching[0], tmp_path / "model.onnx")
+    assert sam_isa("export", stretching[0], "--out", tmp_path / "model.onnx") == 0
     exported, detector = OnnxDetector(tmp_path / "model.onnx"), Detector(stretching[0], precision="float32")
     expected = [as_rows(detector.detect(picture)) for picture in PICTURES]
     assert_allclose(as_rows(exported(PICTURES[2]).candidates), expected[2], atol=0.02)
     assert_allclose([as_rows(found) for found in exported.detect_batch(PICTURES)], expected, atol=0.02)
+
+    Image.fromarray(PICTURES[0]).save(tmp_path / "0.png")
+    for index, model in enumerate([stretching[0], tmp_path / "model.onnx"]):
+        out = tmp_path / str(index)
+        assert (
+            sam_isa("predict", model, tmp_path / "0.png", "--out", out, "--threshold", 1e-4, "--precision", "float32")
+            == 0
+        )
+        written = json.loads(next((out / "coco").rglob("*.json")).read_text())["annotations"]
+        assert_allclose([[100 * box["score"], *box["bbox"][:2]] for box in written], expected[0][:, 1:4], atol=0.1)
+        assert len((out / "objects.csv").read_text().splitlines()) == 9 and any((out / "overlays").iterdir())
 
 
 def test_images_that_keep_their_shape_are_exported_with_their_sizes(tmp_path):
