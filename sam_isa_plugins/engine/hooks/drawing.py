@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,8 @@ class DrawingHook(Hook):
         self._dataset = loader.dataset
         self._names = _distinct_names([self._dataset.get_data_info(i)["img_path"] for i in range(len(self._dataset))])
         self._indices = _own_indices(loader, runner.rank, runner.world_size)
+        with _as_main_process():
+            runner.visualizer.dataset_meta = self._dataset.metainfo
 
     def after_test_iter(self, runner: Runner, batch_idx: int, data_batch: Any = None, outputs: Any = None) -> None:
         for position, prediction in enumerate(outputs):
@@ -50,8 +53,7 @@ class DrawingHook(Hook):
             if path.suffix.lower() not in _DRAWN_SUFFIXES:
                 path = path.with_name(f"{path.name}.png")
             path.parent.mkdir(parents=True, exist_ok=True)
-            # Every method of a visualiser asks whether this is the main process, and otherwise does nothing.
-            with replaced(dist_utils, "is_main_process", lambda group=None: True):
+            with _as_main_process():
                 if "pred_score" in prediction:
                     image = _network_input(data_batch["inputs"], position)
                     runner.visualizer.visualize_cls(image, prediction, out_file=str(path), **self.options)
@@ -66,6 +68,11 @@ class DrawingHook(Hook):
             if isinstance(value, Sample):
                 return value.pixels(Intensity.from_dict(self._dataset.metainfo.get("intensity")))
         return mmcv.imread(entry["img_path"], channel_order="rgb")
+
+
+def _as_main_process() -> AbstractContextManager[None]:
+    """Every method of a visualiser asks whether this is the main process, and otherwise does nothing."""
+    return replaced(dist_utils, "is_main_process", lambda group=None: True)
 
 
 def _own_indices(loader: Any, rank: int, processes: int) -> Iterator[int | None]:
