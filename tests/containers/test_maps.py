@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from sam_isa_plugins.errors import InputError
+from sam_isa_plugins.inference.saved import read_saved_labels
 from sam_isa_plugins.io import BINARY, IGNORE, Intensity, MaskClasses, Sample
 from sam_isa_plugins.io.containers import open_container
 from sam_isa_plugins.io.containers.maps import geotiff
@@ -74,15 +75,33 @@ def test_no_data_counts_nowhere_and_stays_no_data(dtype, fill, tag, tmp_path):
         assert np.array_equal(values[20:], LABELS[20:] * 255)
 
 
-@pytest.mark.parametrize("values", [(0, 1, 2), (10, 255, 300), ((255, 255, 255), (0, 0, 255), (255, 0, 0))])
-def test_a_written_mask_reads_back_as_the_same_classes(values, tmp_path):
-    classes, labels, pixels = MaskClasses(("a", "b", "c"), values), draw_labels(3), DEEP.copy()
+COLOURS = ((255, 255, 255), (0, 0, 255), (255, 0, 0))
+
+
+@pytest.mark.parametrize(
+    ("values", "palette", "stored"),
+    [((0, 1, 2), COLOURS, (0, 1, 2)), ((10, 255, 300), None, (10, 255, 300)), (COLOURS, None, (0, 1, 2))],
+)
+def test_a_written_mask_reads_back_as_the_same_classes(values, palette, stored, tmp_path):
+    classes, labels, pixels = MaskClasses(("a", "b", "c"), values, palette=palette), draw_labels(3), DEEP.copy()
     pixels[:20] = 0
     image = open_container(save_map(tmp_path / "a.tif", pixels, nodata=0))
-    with writing_masks(image, tmp_path / "result.tif", classes) as write:
+    with writing_masks(image, path := tmp_path / "result.tif", classes) as write:
         write(next(image.planes(Intensity())), labels)
     labels[:20] = IGNORE
-    assert np.array_equal(Sample(image.path, tmp_path / "result.tif").labels(classes), labels)
+    assert np.array_equal(read_saved_labels(path, classes, None), labels)
+    assert np.array_equal(Sample(image.path, path).labels(MaskClasses(classes.names, stored)), labels)
+    if stored == (0, 1, 2):
+        with rasterio.open(path) as result:
+            assert [result.colormap(1)[value][:3] for value in stored] == list(COLOURS)
+
+
+def test_labels_in_colour_have_no_data_too(tmp_path):
+    labels = draw_labels(3)
+    mask = save_map(tmp_path / "mask.tif", np.array(COLOURS, np.uint8)[labels[20:]], north=NORTH - 10)
+    labels[:20] = IGNORE
+    sample = Sample(save_map(tmp_path / "a.tif", PHOTO), mask)
+    assert np.array_equal(sample.labels(MaskClasses(("a", "b", "c"), COLOURS)), labels)
 
 
 def test_a_scene_in_windows_is_the_scene_read_whole(tmp_path, monkeypatch):

@@ -29,9 +29,6 @@ _GDAL_CACHE_BYTES = 2**28
 _OVERVIEW_SIDE = 1024
 _TIEPOINT_TAG, _TRANSFORMATION_TAG = 33922, 34264
 
-# In a GIS a class is its value, and a colour table is only for show. This tag marks our masks for which that isn't so.
-_COLOURS_ARE_CLASSES = "COLOURS_ARE_CLASSES"
-
 
 def has_place(path: Path, page: tifffile.TiffPage) -> bool:
     return _TIEPOINT_TAG in page.tags or _TRANSFORMATION_TAG in page.tags or path.with_suffix(".tfw").is_file()
@@ -163,7 +160,6 @@ class GeoTiff(Container):
         try:
             if palette:
                 file.write_colormap(1, dict(enumerate(palette)))
-                file.update_tags(**{_COLOURS_ARE_CLASSES: "YES"})
             yield write
         finally:
             with self._settings():
@@ -265,7 +261,10 @@ class GeoTiff(Container):
         return not self.transform.is_identity and is_geotiff(mask)
 
     def _placed(self, mask: Path) -> tuple[Raster, np.ndarray]:
-        """A label raster on this image's grid, by nearest neighbour, and the pixels that it labels."""
+        """A label raster on this image's grid, by nearest neighbour, and the pixels that it labels.
+
+        As in a GIS, a class is its value, and a colour table is only for show.
+        """
         from rasterio.vrt import WarpedVRT
 
         with self._reading(mask), self._open(mask) as file:
@@ -277,7 +276,6 @@ class GeoTiff(Container):
             with WarpedVRT(file, nodata=None, tolerance=0.01, **grid, **options) as warped:
                 values, labelled = np.moveaxis(warped.read(bands), 0, 2), warped.read(warped.count) != 0
             no_data, (left, bottom, right, top) = file.nodata, file.bounds
-            palette = _palette_of(file) if _COLOURS_ARE_CLASSES in file.tags() else None
         if not labelled.any():
             raise InputError(
                 f"{mask}: by its coordinates ({left:.8g}, {bottom:.8g} to {right:.8g}, {top:.8g}) "
@@ -286,8 +284,6 @@ class GeoTiff(Container):
         if no_data:  # Rasterising tools often tag the background, 0, as no data.
             labelled &= (values != no_data).any(axis=2)
         labelled &= np.isfinite(values).all(axis=2)
-        if palette is not None:
-            return Raster(palette[values[..., 0], :3]), labelled
         return Raster(values[..., 0] if len(bands) == 1 else values), labelled
 
 
