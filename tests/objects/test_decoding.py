@@ -73,6 +73,18 @@ def test_the_true_targets_of_boxes_decode_to_those_boxes_at_the_images_size(scen
     assert {tuple(box) for box in found.boxes.round(2).tolist()} == set(map(tuple, (boxes * (3, 2, 3, 2)).tolist()))
 
 
+@given(st.integers(0, 40), st.integers(0, 40), st.integers(3, 14), st.integers(3, 14))
+def test_a_box_across_seams_is_one(left, top, width, height):
+    def network(tiles):
+        seen = (Objects.from_numbered(tile[..., 0]) for tile in tiles)
+        targets = (Targets.of_boxes(Objects.from_boxes((32, 32), one.boxes), np.array([0, 0, 32, 32])) for one in seen)
+        return np.stack([one.as_maps(len(CLASSES)) for one in targets])
+
+    numbers = draw([(left, top, width, height, False)], (56, 56))
+    found = BOXES.decode(Segmenter(network, BOXES.channels, (32, 32)).run(numbers[..., None]), (56, 56)).objects
+    assert found.boxes.tolist() == [pytest.approx([left, top, left + width, top + height], abs=1)]
+
+
 def test_enlarged_masks_are_smooth_and_leave_no_gap_between_neighbours():
     scene = [(4, 4, 24, 24, True), (30, 4, 8, 20, False), (38, 4, 8, 20, False)]
     large = draw([(*(4 * length for length in blob[:4]), blob[4]) for blob in scene], (160, 208))

@@ -51,7 +51,7 @@ def boxes_of(pixels: Pixels, groups: Groups, shape: Shape) -> Objects:
     owners, votes, count = groups.owners[members], pixels.boxes[members], len(groups.seeds)
     centres = np.tile(np.column_stack(np.divmod(pixels.places[members], pixels.shape[1])[::-1]) + 0.5, 2)
     distances = np.abs(votes - centres) / np.tile(votes[:, 2:] - votes[:, :2], 2)
-    weights = (pixels.centrality[members] * groups.fits[members] ** 2)[:, None] / (distances + _NEAREST)
+    weights = (pixels.centrality[members] * groups.fits[members] ** 2)[:, None] / (distances + _NEAREST) ** 3
     boxes = np.column_stack([_means(owners, *side, count) for side in zip(votes.T, weights.T, strict=True)])
     boxes = boxes.clip(0, pixels.shape[::-1] * 2)
     boxes[:, 2:] = np.maximum(boxes[:, :2], boxes[:, 2:])

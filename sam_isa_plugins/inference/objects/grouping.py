@@ -16,6 +16,7 @@ _LEAST_PEAK = 0.05
 _DOUBT_FACTOR = 2.0
 # Boxes that differ by less than the first are always of one object, and by more than the second only if they touch.
 _LEAST_DOUBT, _MOST_DOUBT = 0.001, 0.5
+_MOST_DOUBT_OF_BOXES = 0.65
 # A pixel joins a seed only if their boxes have this IoU, and it lies within this share of the box's size of the box.
 _LEAST_FIT, _MARGIN = 0.3, 0.2
 # Two pieces have no edge between them if the pass from one to the other is this share of the higher one's peak.
@@ -31,24 +32,30 @@ class Groups:
     fits: np.ndarray  # the IoU of each pixel's box with that of its seed
 
 
-def group_pixels(pixels: Pixels, tile: Shape | None = None) -> Groups:
-    return _join_pieces(pixels, _gather(pixels, _choose_seeds(pixels)), tile)
+def group_for_masks(pixels: Pixels, tile: Shape | None) -> Groups:
+    return _join_pieces(pixels, _gather(pixels, _choose_seeds(pixels, _LEAST_DOUBT, _MOST_DOUBT)), tile)
 
 
-def _choose_seeds(pixels: Pixels) -> np.ndarray:
+def group_for_boxes(pixels: Pixels, tile: Shape | None) -> Groups:
+    """Ellipses overlap with no valley between them, so pieces can't be joined, and suppression must do more."""
+    least_doubt = _MOST_DOUBT_OF_BOXES if tile else _LEAST_DOUBT  # However sure a tile is, a seam may cut its box.
+    return _gather(pixels, _choose_seeds(pixels, least_doubt, _MOST_DOUBT_OF_BOXES))
+
+
+def _choose_seeds(pixels: Pixels, least_doubt: float, most_doubt: float) -> np.ndarray:
     """Non-maximum suppression among the peaks. The best seed comes first."""
     peaks = pixels.peaks()
     peaks = peaks[pixels.centrality[peaks] >= _LEAST_PEAK]
     peaks = peaks[np.argsort(-pixels.centrality[peaks] * pixels.quality[peaks], kind="stable")]
     boxes, doubts = pixels.boxes[peaks], 1 - pixels.quality[peaks]
-    # A box that has an IoU of 0.5 with another has its centre in that one.
+    # A box is suppressed only by one that holds its centre, as any does with which it has an IoU of 0.5.
     centres = _Points((boxes[:, :2] + boxes[:, 2:]) / 2)
     is_open, seeds = np.ones(len(peaks), bool), []
     for index in range(len(peaks)):
         if is_open[index]:
             seeds.append(index)
             near = centres.within(boxes[index])
-            allowed = (_DOUBT_FACTOR * (doubts[near] + doubts[index])).clip(_LEAST_DOUBT, _MOST_DOUBT)
+            allowed = (_DOUBT_FACTOR * (doubts[near] + doubts[index])).clip(least_doubt, most_doubt)
             is_open[near[1 - box_iou(boxes[near], boxes[index]) <= allowed]] = False
     return peaks[seeds]
 

@@ -16,7 +16,7 @@ from ...report.objects import ERROR_COLOURS, compare_objects, draw_objects
 from ..blocks import Maps
 from ..objects.channels import OFFSET, count_channels
 from ..objects.decoding import boxes_of, masks_of, with_holes_filled
-from ..objects.grouping import group_pixels
+from ..objects.grouping import group_for_boxes, group_for_masks
 from ..objects.pixels import Pixels
 from ..prediction import Prediction
 from ..tiling import Shape
@@ -50,7 +50,7 @@ class BoxesTask(Task):
     def decode(self, maps: Maps, shape: Shape, threshold: float | None = None, min_area: int = 0) -> Prediction:
         pixels = Pixels.of(maps.blocks(maps.shape), maps.shape)
         return Prediction.of_boxes(
-            *_choose(boxes_of(pixels, group_pixels(pixels, maps.tile), shape), threshold, min_area)
+            *_choose(boxes_of(pixels, group_for_boxes(pixels, maps.tile), shape), threshold, min_area)
         )
 
     def merge_mirrored(self, plain: np.ndarray, mirrored: np.ndarray) -> np.ndarray:
@@ -90,7 +90,7 @@ class ObjectsTask(BoxesTask):
 
     def decode(self, maps: Maps, shape: Shape, threshold: float | None = None, min_area: int = 0) -> Prediction:
         pixels = Pixels.of(maps.blocks(maps.shape), maps.shape)
-        found = masks_of(pixels, group_pixels(pixels, maps.tile), shape)
+        found = masks_of(pixels, group_for_masks(pixels, maps.tile), shape)
         names = self.description.decoding.get("holders", ())
         holders = {label for label, name in enumerate(self.classes.names) if name in names}
         objects, candidates = _choose(with_holes_filled(found, holders), threshold, min_area)
