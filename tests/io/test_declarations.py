@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from sam_isa_plugins.errors import InputError
-from sam_isa_plugins.io import IGNORE, read_labels, read_map, save_labels
+from sam_isa_plugins.io import IGNORE, Sample, read_labels, read_map, save_labels, survey
 from support.annotations import classes_of
 from support.pictures import VOC_COLOURS, agree_off_the_edges, draw_labels, draw_photo, paint, save, save_tiff
 
@@ -176,3 +176,11 @@ def test_the_misread_samples(real_data):
     with pytest.raises(InputError, match="white=255"):
         read_map(folder / "maps/same-in-16-bits.png")
     assert np.array_equal(read_map(folder / "maps/same-in-16-bits.png", 255), read_map(folder / "maps/8-bit.png"))
+
+
+@pytest.mark.parametrize("listed", [["spot=1,2", "background=0"], ["a=1", "bg=0", "b=other"]])
+def test_a_background_comes_first_wherever_it_is_listed(listed, tmp_path):
+    image, mask = save(tmp_path / "image.png", draw_photo()), save(tmp_path / "mask.png", draw_labels(3))
+    classes = survey([Sample(image, mask)], listed).classes
+    assert classes.has_background and classes.names[0] in ("background", "bg")
+    assert np.array_equal(read_labels(mask, classes), np.minimum(draw_labels(3), len(listed) - 1))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -69,6 +69,15 @@ class MaskClasses:
     def has_background(self) -> bool:
         """Otherwise the first class is a thing like the others, as the sky is in a street scene."""
         return len(self) == 2 or is_background(self.names[0])
+
+    def with_background_first(self) -> "MaskClasses":
+        """Losses and measures take the first class for the background, wherever a user has listed it."""
+        order = sorted(range(len(self)), key=lambda label: not is_background(self.names[label]))
+        lists = {name: getattr(self, name) for name in ("names", "values", "aliases", "palette")}
+        moved: dict[str, Any] = {
+            name: items and tuple(items[label] for label in order) for name, items in lists.items()
+        }
+        return replace(self, **moved, other=None if self.other is None else order.index(self.other))
 
     def values_of(self, label: int) -> tuple[Value, ...]:
         return self.values[label], *self.aliases[label]

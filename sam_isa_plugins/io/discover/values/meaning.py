@@ -65,8 +65,10 @@ def find_meaning(
         if not names and (listed := _from_class_lists(masks, declared)):
             declared, read_files = listed[0], read_files | listed[1]
         classes = start if start and not declared.names and not ignore and _fit(masks, start, objects) else None
-        classes = _with_shapes(classes or decide_classes(masks, declared, objects), masks, drawn)
-    classes = classes or decide_categories(drawn, names, ignore, start, boxes)
+        classes = _with_shapes(
+            classes or decide_classes(masks, declared, objects).with_background_first(), masks, drawn
+        )
+    classes = classes or decide_categories(drawn, names, ignore, start, boxes).with_background_first()
     if (objects or boxes) and not classes.has_background:
         raise InputError(
             f"--classes: objects lie on a background, so call the first class that, not {classes.names[0]}"
