@@ -12,6 +12,7 @@ from ..errors import InputError
 from ..report.study_rows import with_unit
 from ..report.study_tables import as_markdown
 from ..study import Launch, Run, plan_runs, read_study, run_study
+from ..study.definition import MAX_GPUS
 from . import finetune
 from .machine_options import add_machine_arguments
 
@@ -39,8 +40,8 @@ def run(args: argparse.Namespace) -> int:
     count = len(study.variants) * len(study.seeds)
     if args.only is not None and not 0 <= args.only < count:
         raise InputError(f"--only {args.only}: the runs of {study.path} are numbered from 0 to {count - 1}")
-    if args.gpus < 1:
-        raise InputError(f"--gpus {args.gpus}: at least 1 is needed")
+    if not 1 <= args.gpus <= MAX_GPUS:
+        raise InputError(f"--gpus {args.gpus}: a run uses one machine, and from 1 to {MAX_GPUS} of its GPUs")
     work_dir = (args.work_dir or Path("work_dirs") / study.path.stem).absolute()
     if sys.stderr.isatty():
         print(f"Checking the settings, weights and data of {count} runs", file=sys.stderr)

@@ -14,12 +14,14 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import mmengine.analysis
+import numpy as np
 import torch
 from matplotlib import _tight_bbox  # type: ignore[attr-defined]
 from mmengine.config import Config, DictAction
 
 from ..checkpoints.safe_loading import load_file
 from ..engine.config.loading import SHIPPED_CONFIGS, load_config
+from ..engine.own_data import settle_own_data
 from ..errors import InputError, MissingDependencyError
 from ..patching import replaced
 from ..study.costs import attention_counted
@@ -41,12 +43,12 @@ def run(args: argparse.Namespace) -> int:
         return 0
     script = _script_named(args.script, scripts, args.toolbox)
     with TemporaryDirectory() as folder, ExitStack() as patches:
-        arguments = _with_config_written_out(args.arguments, Path(folder))
+        arguments = _with_config_written_out(args.arguments, Path(folder), script.stem == "get_flops")
         patches.enter_context(replaced(sys, "argv", [str(script), *arguments]))
         patches.enter_context(replaced(sys, "path", [str(script.parent), *sys.path]))
         patches.enter_context(_loading_checkpoints_safely())
-        if script.stem in _PATCHES:
-            patches.enter_context(_PATCHES[script.stem]())
+        if patch := _PATCHES.get((args.toolbox, script.stem)):
+            patches.enter_context(patch())
         try:
             runpy.run_path(str(script), run_name="__main__")
         except ModuleNotFoundError as error:
@@ -76,7 +78,7 @@ def _script_named(name: str, scripts: dict[str, Path], toolbox: str) -> Path:
     return known[short]
 
 
-def _with_config_written_out(arguments: list[str], folder: Path) -> list[str]:
+def _with_config_written_out(arguments: list[str], folder: Path, builds_model: bool) -> list[str]:
     """The script gets its config with the `--cfg-options` applied, since its own way would ignore `data_root`."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--cfg-options", nargs="+", action=DictAction)
@@ -86,6 +88,8 @@ def _with_config_written_out(arguments: list[str], folder: Path) -> list[str]:
         is_an_options_value = index > 0 and others[index - 1] in ("--save-path", "--out")
         if not is_an_options_value and (word in shipped or word.endswith(".py")):
             cfg = load_config(word, given.cfg_options)
+            if builds_model:  # A config of own data has its number of classes only from that data.
+                settle_own_data(cfg)
             if cfg.get("visualizer"):  # A runner names it, but a script expects the config to.
                 cfg.visualizer = {"name": "visualizer", **cfg.visualizer}
             written = str(folder / f"{Path(cfg.filename).stem}.py")
@@ -136,4 +140,22 @@ def _cropping_figures() -> Iterator[None]:
         yield
 
 
-_PATCHES = {"get_flops": _counting_flops, "browse_dataset": _cropping_figures}
+@contextmanager
+def _drawing_on_dense_images() -> Iterator[None]:
+    """mmseg's script hands its visualiser a transposed image, on which OpenCV can't draw."""
+    from mmseg.visualization import SegLocalVisualizer
+
+    stock_add = SegLocalVisualizer.add_datasample
+
+    def add(visualiser: Any, name: str, image: np.ndarray, *others: Any, **options: Any) -> None:
+        stock_add(visualiser, name, np.ascontiguousarray(image), *others, **options)
+
+    with replaced(SegLocalVisualizer, "add_datasample", add):
+        yield
+
+
+_PATCHES = {
+    **{(toolbox, "get_flops"): _counting_flops for toolbox in _PLUGINS},
+    ("mmseg", "browse_dataset"): _drawing_on_dense_images,
+    ("mmpretrain", "browse_dataset"): _cropping_figures,
+}

@@ -69,13 +69,10 @@ def _table(results: Results, title: str, columns: dict[str, str]) -> Table:
         if name != baseline and measures:
             cells = [_difference(of.get(measure), decimals[measure], is_count(measure)) for measure in measures]
             differences.append([f"{name} − {baseline}", "", *cells])
+    figures = results["published"]["figures"]
     published = [
-        [
-            f"{name} (published)",
-            "",
-            *(_signed(f"{of[measure]:g}") if measure in of else _NOTHING for measure in measures),
-        ]
-        for name, of in results["published"]["figures"].items()
+        [f"{name} (published)", "", *(_published(figures, name, measure) for measure in measures)]
+        for name, of in figures.items()
         if of.keys() & measures
     ]
     return Table(title, ["", "runs", *columns], [group for group in (means, differences, published) if group])
@@ -114,6 +111,16 @@ def _difference(score: dict[str, Any] | None, decimals: int, is_a_count: bool) -
     interval = " [{:+.{n}f}, {:+.{n}f}]".format(*score["interval"], n=decimals) if score["interval"] else ""
     pairs = f" (n = {score['pairs']})" if score["pairs"] < len(score["values"]) else ""
     return _signed(f"{score['difference']:+.{decimals}f}{interval}") + pairs
+
+
+def _published(figures: dict[str, dict[str, float]], name: str, measure: str) -> str:
+    """YAML drops final zeros, so each figure gets as many decimals as the longest in its column."""
+    if measure not in figures[name]:
+        return _NOTHING
+    if is_count(measure):
+        return with_unit(figures[name][measure])
+    column = [f"{of[measure]:.8f}".rstrip("0") for of in figures.values() if measure in of]
+    return _signed(f"{figures[name][measure]:.{max(len(text.partition('.')[2]) for text in column)}f}")
 
 
 def with_unit(count: float) -> str:

@@ -14,8 +14,6 @@ _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "`": r"\textasciigrave{}", '"': "''"},
-    # After the end of a row, LaTeX would take these for its arguments.
-    **{"[": "{[}", "]": "{]}", "*": "{*}"},
     **{"±": r"$\pm$", "−": "$-$", "–": "--", "×": r"$\times$", "α": r"$\alpha$", "λ": r"$\lambda$"},
 }
 
@@ -84,8 +82,9 @@ def _markdown(text: str) -> str:
 
 
 def _latex(text: str) -> str:
-    unligated = re.sub(r"-(?=-)", "-\0", " ".join(text.split()))
-    return unligated.translate(str.maketrans({**_LATEX, "\0": "{}"}))
+    # An empty group keeps two hyphens apart, and a first bracket or star from being an argument of the row before.
+    parted = re.sub(r"(?<=-)(?=-)|^(?=[\[*])", "\0", " ".join(text.split()))
+    return parted.translate(str.maketrans({**_LATEX, "\0": "{}"}))
 
 
 def _spreadsheet(cell: Any) -> Any:

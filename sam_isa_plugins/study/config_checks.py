@@ -5,6 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import torch
 from mmengine.config import Config
 from mmengine.model import revert_sync_batchnorm
 from mmengine.registry import DATASETS, init_default_scope
@@ -14,6 +15,7 @@ from torch import Tensor
 from ..engine import build_runner
 from ..engine.machine.choice import Machine
 from ..engine.machine.config import machine_for
+from ..engine.own_data import own_datasets
 from ..engine.runner.building import require_weights
 from ..errors import InputError
 from .configs import config_of
@@ -41,9 +43,13 @@ class ConfigChecks:
         """Returns the model's costs, if the step is its stage's own test."""
         cfg = config_of(step)
         cfg.launcher = "pytorch" if step.launch.gpus > 1 else "none"
-        machine_for(cfg, step.launch.device, step.launch.precision)
+        machine = machine_for(cfg, step.launch.device, step.launch.precision)
+        if machine.device.type != "cpu" and step.launch.gpus > (cards := max(torch.cuda.device_count(), 1)):
+            raise InputError(f"it asks for {step.launch.gpus} GPUs, and this machine has {cards}")
         if step.kind == "test" and not step.start:
             require_weights(cfg, cfg.get("load_from"))
+        if step.start:  # That checkpoint doesn't exist yet.
+            cfg.load_from = None
         with TemporaryDirectory(ignore_cleanup_errors=True) as folder, Machine.choose("cpu", "float32").in_use():
             cfg.work_dir, cfg.launcher, cfg.visualizer = folder, "none", None  # Its backends may start an online log.
             cfg.experiment_name = Path(folder).name  # mmengine would share the logs of runners made in one second.
@@ -63,7 +69,7 @@ class ConfigChecks:
 
     def _runner(self, cfg: Config) -> Runner:
         key = repr([cfg.model, cfg.get("data_preprocessor")])
-        model = self._model.get(key)
+        model = None if any(own_datasets(cfg)) else self._model.get(key)  # Own data decides its model's classes.
         self._model.clear()
         runner = build_runner(cfg, model)
         self._model[key] = runner.model

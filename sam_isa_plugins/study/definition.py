@@ -17,6 +17,8 @@ Options = dict[str, Any]
 # The name of the stage that a file describes at its top level.
 MAIN = "main"
 MAX_RUNS = 10_000
+MAX_VARIANTS = 100
+MAX_GPUS = 64
 
 _STAGE_KEYS = ("config", "finetune", "options", "tests", "train", "validate", "gpus")
 _STUDY_KEYS = ("title", "variants", "baseline", "seeds", "precision", "stages", "tables", "published")
@@ -94,8 +96,8 @@ def _study(path: Path, content: Options, command_line: Options, seeds: Sequence[
     variants = {
         name: _options(each, f"variant {name}") for name, each in _mapping(content.get("variants"), "variants").items()
     }
-    if not variants:
-        raise InputError("it needs `variants`, with a name and the options of each")
+    if not 1 <= len(variants) <= MAX_VARIANTS:
+        raise InputError(f"it needs from 1 to {MAX_VARIANTS} `variants`, with a name and the options of each")
     baseline = content.get("baseline", next(iter(variants)))
     require_known(str(baseline), variants, "a variant, as the baseline must be")
     if (precision := content.get("precision")) is not None:
@@ -135,8 +137,8 @@ def _stage(name: str, content: Options) -> Stage:
         require_known(key, (*_STAGE_KEYS, "from", "into"), f"a key of stage {name}")
     if "into" in content and "from" not in content:
         raise InputError(f"stage {name} has `into`, but no `from` that names the stage whose checkpoint goes there")
-    if (gpus := content.get("gpus")) is not None and not (type(gpus) is int and gpus >= 1):
-        raise InputError(f"gpus must be a whole number from 1, not {gpus!r}")
+    if (gpus := content.get("gpus")) is not None and not (type(gpus) is int and 1 <= gpus <= MAX_GPUS):
+        raise InputError(f"gpus must be a whole number from 1 to {MAX_GPUS}, not {gpus!r}")
     own = {key: content[key] for key in ("config", "finetune", "train", "validate") if key in content}
     tests = _mapping(content.get("tests"), "tests")
     return Stage(

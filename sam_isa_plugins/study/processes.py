@@ -16,7 +16,6 @@ from mmengine.device import get_device
 
 from ..allocator import keep_freed_memory
 from ..errors import DivergedError, InputError, MissingDependencyError, TrainingError
-from ..io.text import cause_of
 
 Result = TypeVar("Result")
 
@@ -56,7 +55,10 @@ def describe_error(error: BaseException) -> str:
     if str(error).startswith("Caught "):  # A data loader puts its worker's traceback in front.
         return str(error).strip().splitlines()[-1]
     is_ours = isinstance(error, InputError | MissingDependencyError | DivergedError | TrainingError)
-    text = " ".join(str(error).split()) or cause_of(error)
+    text = " ".join(str(error).split())
+    if not text:  # The toolboxes check many settings with a bare `assert`, whose line is all that there is to show.
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        text = f"`{frame.line}` in {Path(frame.filename).name}"
     return text if is_ours else f"{type(error).__name__}: {text:.500}"
 
 

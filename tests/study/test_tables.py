@@ -73,12 +73,13 @@ def test_any_name_stays_text(name):
         assert not row[0].lstrip().startswith(("=", "+", "-", "@"))
 
     def latex_markup(text):
-        without_symbols = re.sub(r"\\text(?!bf)[a-z]+\{\}|\\[&%$#_{}]|\{[\[\]*]?\}", "", text)
-        return re.findall(r"\\[a-z]+|[\\&%$#_^~<>|\[\]*]", without_symbols)
+        without_symbols = re.sub(r"\\text(?!bf)[a-z]+\{\}|\\[&%$#_{}]|\{\}", "", text)
+        return re.findall(r"\\[a-z]+|[\\&%$#_^~<>|{}]", without_symbols)
 
     def markdown_markup(text):
         return re.findall(r"[|<>*`$]", re.sub(r"\\.", "", text))
 
+    assert not re.search(r"^[\[*]", as_latex(results), re.MULTILINE)
     if name.strip():
         assert latex_markup(as_latex(results)) == latex_markup(as_latex(plain))
         assert markdown_markup(as_markdown(results)) == markdown_markup(as_markdown(plain))
