@@ -46,11 +46,12 @@ def measure(root: Path, labels: str) -> Cost:
 
 
 def time_to_refuse(root: Path) -> float:
+    unlabelled = root / "elsewhere/rolls"  # Beside the masks, the images would pair with them.
     for number, image in enumerate(sorted((root / "images").iterdir())):
         name = "".join(chr(ord("a") + int(digit)) for digit in f"{number // 10:04}")
-        (folder := root / "unlabelled" / f"roll-{name}").mkdir(parents=True, exist_ok=True)
+        (folder := unlabelled / f"roll-{name}").mkdir(parents=True, exist_ok=True)
         image.rename(folder / image.name)
-    command = [sys.executable, "-m", "sam_isa_plugins", "inspect", root / "unlabelled", "--out", root / "out"]
+    command = [sys.executable, "-m", "sam_isa_plugins", "inspect", unlabelled, "--out", root / "out"]
     start = time.perf_counter()
     if subprocess.run(command, capture_output=True, check=False).returncode != 2:
         raise RuntimeError("the folder without labels was not refused")
