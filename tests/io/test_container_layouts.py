@@ -5,7 +5,7 @@ import pytest
 import tifffile
 
 from sam_isa_plugins.errors import InputError
-from sam_isa_plugins.io import Ledger, Manifest
+from sam_isa_plugins.io import Ledger, Manifest, find_layout
 from sam_isa_plugins.io.inputs import find_containers
 from support.annotations import write_json
 from support.containers import NORTH, UTM, WEST, draw_volume, itk_image, save_dicom, save_map, save_volume
@@ -139,3 +139,11 @@ def test_real_containers_are_used_whole(name, library, files, real_data):
     pytest.importorskip(library)
     summary = inspect(real_data / "containers" / name).ledger.summary()
     assert summary.startswith(f"{files} files: {files} used, 0 left out")
+
+
+def test_some_real_tiles_never_take_the_labels_of_an_absent_neighbour(real_data):
+    pytest.importorskip("rasterio")
+    root = real_data / "containers/buildings"
+    some = sorted((root / "images").iterdir())[::3]
+    pairs = find_layout(root / "images", labels=root / "labels", only=some).pairs
+    assert [pair.mask.stem[-14:] for pair in pairs] == [image.stem[-14:] for image in some]

@@ -38,11 +38,19 @@ def match_by_place(images: Sequence[Path], labels: Sequence[Path]) -> Matches:
             (covering if covers[index] else touching)[placed[index]].append(label)
     # Where one file labels a whole area, the images at its edge overlap it only a little.
     at_edge = touching if len(labels) == 1 else {}
-    by_name = _match_by_stem_end(images, labels) if nowhere else {}
+    by_name = _match_by_stem_end(images, labels)
     unplaced = {
         image: found for image, found in by_name.items() if found[0] in nowhere and suffix_of(found[0]) not in _TIFFS
     }
-    return {**unplaced, **at_edge, **covering}
+    # Boxes in degrees overlap a little, so a neighbour's labels may seem to lie here. Names that agree settle it.
+    agreeing = {
+        image: found
+        for image, found in by_name.items()
+        if found[0] in (*covering.get(image, ()), *touching.get(image, ()))
+    }
+    if len(labels) > 1 and 2 * len(agreeing) > len(covering):
+        return unplaced | agreeing
+    return {**at_edge, **covering, **unplaced, **agreeing}
 
 
 def _match_by_stem_end(images: Sequence[Path], labels: Sequence[Path]) -> Matches:
