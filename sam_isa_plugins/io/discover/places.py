@@ -1,9 +1,7 @@
 """Pairs GeoTIFFs with GeoJSON files or label rasters whose names differ from theirs."""
 
-import os
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -54,20 +52,16 @@ def match_by_place(images: Sequence[Path], labels: Sequence[Path]) -> Matches:
 
 
 def _match_by_stem_end(images: Sequence[Path], labels: Sequence[Path]) -> Matches:
-    """Pairs `scene_733601_3724734` with `geoms_733601_3724734`, ignoring the words that each kind starts with."""
+    """Pairs `scene_733601_3724734` with `geoms_733601_3724734`, by as many last words as pair the most files."""
+    words = {file: tuple(stem_of(file).replace("-", "_").split("_")) for file in (*images, *labels)}
 
-    def endings(files: Sequence[Path]) -> list[dict[str, Path]]:
-        words = [stem_of(file).replace("-", "_").split("_") for file in files]
-        shared = min(len(os.path.commonprefix(words)), min(map(len, words)) - 1)  # noqa: RUF071 (These are no paths.)
-        return [
-            {"_".join(one[cut:]): file for one, file in zip(words, files, strict=True)} for cut in range(shared + 1)
-        ]
+    def by_last(count: int) -> Matches:
+        of_labels = defaultdict(list)
+        for label in labels:
+            of_labels[words[label][-count:]].append(label)
+        return {image: found for image in images if len(found := of_labels[words[image][-count:]]) == 1}
 
-    ways = (
-        {image: [of_labels[key]] for key, image in of_images.items() if key in of_labels}
-        for of_images, of_labels in product(endings(images), endings(labels))
-    )
-    return max(ways, key=len)
+    return max(map(by_last, range(max(map(len, words.values())), 0, -1)), key=len)
 
 
 def _footprint(path: Path) -> tuple[float, float, float, float] | None:
