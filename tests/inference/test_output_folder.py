@@ -52,6 +52,7 @@ def test_tables_keep_earlier_images_and_names_stay_text(predict, tmp_path):
     assert [row["image"] for row in rows_of(tmp_path / "out/images.csv")] == ["'=1+1.png", "a.png"]
     coco = json.loads((tmp_path / "out/coco/annotations.json").read_text())
     assert len(coco["images"]) == 2 and [shape["area"] for shape in coco["annotations"]] == [399, 100, 4, 1]
+    assert {image["source"] for image in coco["images"]} == {rows_of(tmp_path / "out/images.csv")[0]["source"]}
     for name in ("images.csv", "sources.json", "coco/annotations.json"):
         assert str(tmp_path) not in (tmp_path / "out" / name).read_text()
 

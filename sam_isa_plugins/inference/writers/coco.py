@@ -21,7 +21,7 @@ def add_to_coco(result: Result, draft: Draft) -> None:
     classes, labels, objects = result.task.classes, result.prediction.labels, result.prediction.objects
     image = {"file_name": copy_picture(result, draft, "coco"), "height": labels.shape[0], "width": labels.shape[1]}
     annotations = _regions(labels, classes) if objects is None else _objects(objects)
-    draft.entries[COCO_FILE].append({"image": image, "annotations": list(annotations)})
+    draft.entries[COCO_FILE].append({**image, "annotations": list(annotations)})
 
 
 def write_coco(
@@ -31,12 +31,12 @@ def write_coco(
     assert classes is not None
     things = list(enumerate(classes.names))[classes.has_background :]
     categories = [{"id": _category_of(label, classes), "name": name} for label, name in things]
-    entries = {entry["image"]["file_name"]: entry for entry in _read_entries(earlier, categories)}
-    entries |= {entry["image"]["file_name"]: entry for of_input in new.values() for entry in of_input}
+    entries = {entry["file_name"]: entry for entry in _read_entries(earlier, categories)}
+    entries |= {entry["file_name"]: entry for of_input in new.values() for entry in of_input}
     images: list[dict[str, Any]] = []
     annotations: list[dict[str, Any]] = []
     for _, entry in sorted(entries.items()):
-        images.append(entry["image"] | {"id": len(images) + 1})
+        images.append({key: value for key, value in entry.items() if key != "annotations"} | {"id": len(images) + 1})
         for annotation in entry["annotations"]:
             annotations.append(annotation | {"id": len(annotations) + 1, "image_id": len(images)})
     content = {
@@ -53,7 +53,7 @@ def write_coco(
 def _read_entries(path: Path | None, categories: list[dict[str, Any]]) -> list[Mapping[str, Any]]:
     if path is None or (content := read_json(path))["categories"] != categories:
         return []
-    by_id = {image["id"]: {"image": image, "annotations": []} for image in content["images"]}
+    by_id = {image["id"]: {**image, "annotations": []} for image in content["images"]}
     for annotation in content["annotations"]:
         by_id[annotation["image_id"]]["annotations"].append(annotation)
     return list(by_id.values())

@@ -18,7 +18,6 @@ from ...io.atomic import open_atomically
 from ...io.containers import Container
 from ...io.inputs import DistinctNames
 from . import KINDS, TABLES, Selection
-from .coco import COCO_FILE
 from .contents import ALWAYS_GUARDED, CLASSES, INDEX, files_in, read_index, read_sources, stored_classes
 from .draft import Draft, Result
 from .journal import Journal
@@ -159,8 +158,7 @@ class OutputFolder:
         for line in lines:
             sources.add(line)
             for table, rows in line["entries"].items():
-                stamp = {} if table == COCO_FILE else {"source": sources.latest}
-                entries[table][line["name"]] = [row | stamp for row in rows]
+                entries[table][line["name"]] = [row | {"source": sources.latest} for row in rows]
         tables = {table: journal.folder / Path(table).name for table in entries}
         for table, path in tables.items():
             if earlier := self.folder / table if (self.folder / table).exists() else None:
