@@ -47,11 +47,10 @@ def main() -> None:
 
     ways = {
         "plain loop, masks": lambda inputs, out: cost_of(args.model, inputs, out, program=_PLAIN_LOOP),
-        "`--write masks`": predict(args.model, "--write", "masks"),
-        "default outputs": predict(args.model),
+        "exported file, `--write masks`": predict(args.model, "--write", "masks"),
+        "exported file, default outputs": predict(args.model),
     }
     if args.adapter:
-        ways["adapter file, `--write masks`"] = predict(args.adapter, "--write", "masks")
         ways["adapter file, default outputs"] = predict(args.adapter)
     print("| | start | a second | against the plain loop | peak memory |\n" + "|---" * 5 + "|")
     with tempfile.TemporaryDirectory() as scratch:
