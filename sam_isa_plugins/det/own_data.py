@@ -38,7 +38,8 @@ class BoxDataset(OwnData, BaseDetDataset):
         names = manifest.classes.names[1:]
         flips = () if _has_one_sided_class([truth[sample] for sample in splits["train"]]) else flips_for(names)
         is_drawn = found.validation.startswith("held out")
-        return Contents(names, splits, truth, found.digests, manifest.intensity, flips, is_drawn, describe_data(found))
+        report = describe_data(found).replace("scored once at the end", "which sam-isa test scores")
+        return Contents(names, splits, truth, found.digests, manifest.intensity, flips, is_drawn, report)
 
     def entry_of(self, truth: Objects, labels: np.ndarray) -> dict[str, Any]:
         """A crowd is no training target, and an ignored region is a crowd of class 0."""
