@@ -7,8 +7,6 @@ from .recipes import Budget
 
 # A run validates and saves about four times. It takes the first of these counts that divides its views.
 _ROUNDS = (4, 3, 5, 2, 6, 7)
-# A few images are learnt by heart after this many epochs, however they are augmented.
-MOST_EPOCHS = 100
 
 
 @dataclass(frozen=True)
@@ -44,6 +42,6 @@ class Schedule:
 
 def _planned_views(budget: Budget, images: int, tiles: int) -> int:
     """Of each image: a number within 3 % of the budget that can be divided into rounds, or else the nearest."""
-    wanted = round(min(max(budget.views, budget.least_passes * images), MOST_EPOCHS * images * tiles) / images)
+    wanted = round(min(max(budget.views, budget.least_passes * images), budget.most_epochs * images * tiles) / images)
     candidates = (max(round(wanted / rounds), 1) * rounds for rounds in _ROUNDS)
     return min(candidates, key=lambda views: max(abs(views / wanted - 1), 0.03))

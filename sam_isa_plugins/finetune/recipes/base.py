@@ -22,6 +22,7 @@ class Budget:
     batch_size: int
     views: int  # the augmented images that a run trains on
     least_passes: int = 2  # over a large set, which then takes longer than `views`
+    most_epochs: int = 100  # after which a few images are learnt by heart, however they are augmented
     epochs: int | None = None  # in place of `views`, with a validation after each
 
     def for_images_of(self, side: float) -> "Budget":
