@@ -24,3 +24,42 @@ plugins:
 nav:
   - README.md
   - docs/tutorial.md
+  - Your data:
+      - docs/own-data.md
+      - docs/predict.md
+      - docs/objects.md
+      - docs/volumes.md
+      - docs/maps.md
+      - docs/video.md
+      - docs/datasets.md
+      - docs/labels.md
+      - docs/images.md
+      - docs/splits.md
+      - docs/deployment.md
+  - Research:
+      - docs/studies.md
+      - docs/papers.md
+      - docs/isa-study.md
+      - docs/tools.md
+      - docs/encoders.md
+      - docs/sam-adapter.md
+      - docs/isa.md
+      - docs/detection.md
+      - docs/isa-own-data.md
+      - docs/isa-in-your-model.md
+      - configs/README.md
+      - projects/README.md
+  - Measures:
+      - docs/mask-measures.md
+      - docs/focus.md
+      - docs/robustness.md
+  - Machines:
+      - docs/machines.md
+      - docs/many-gpus.md
+      - docs/performance.md
+  - Reference:
+      - docs/reference.md
+      - docs/api.md
+      - docs/architecture.md
+      - CONTRIBUTING.md
+      - CHANGELOG.md

@@ -7,7 +7,7 @@ set -x
 python "$(dirname "$0")/draw_moths.py" "$demo/moths"
 sam-isa finetune "$demo/moths/train" --work-dir "$demo/run" --task camouflage --size 224 --epochs 4
 sam-isa predict "$demo/run/adapter.safetensors" "$demo/moths/new/images" --out "$demo/found"
-sam-isa score "$demo/found/maps" "$demo/moths/new/masks"
+sam-isa score "$demo/found" "$demo/moths/new/masks"
 set +x
 
 echo "Open $demo/run/report.html, and look at $demo/found/overlays"
