@@ -58,7 +58,7 @@ class SimpleFeaturePyramid(BaseModule):
         return tuple(level(base) for level in self.levels)
 
     def _at_base_stride(self, features: Tensor) -> Tensor:
-        image_shape, stride = getattr(features, "placement", (None, self.in_stride))
+        image_shape, stride = getattr(features, "placement", ((), self.in_stride))
         if stride == self.base_stride:
             return features
         sizes, scales = [], []
