@@ -88,6 +88,10 @@ def test_the_scale_keeps_small_objects_visible_and_large_ones_within_a_tile(side
     assert task.choose_scale(None, 280)[0] == scale
 
 
+def test_small_objects_get_tiles_in_an_image_that_is_smaller_than_the_networks_input():
+    assert task_on(squares((256, 256), (0, 0, 9))).choose_scale(None, 280)[0] == 1
+
+
 def test_small_objects_get_small_tiles_and_more_of_them():
     budget = task_on(squares((1000, 1000), (0, 0, 10))).budget(Budget(256, 4, 1000), 1.0)
     assert (budget.side, budget.views) == (128, 2560)

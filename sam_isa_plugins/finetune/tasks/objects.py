@@ -28,6 +28,8 @@ _LEAST_TILE = 128
 _SHARE_OF_VIEWS = 0.64
 # Past this ratio of the wider images' shape to the taller ones', no one shape suits them.
 _MOST_SQUASHING = 3
+# Even on a few images, the head needs some hundred steps before its scores reach the threshold.
+_MOST_EPOCHS = 400
 _SAMPLED_IMAGES = 64
 # An object lies within another if that covers the first share of it. The second share of a class must hold one.
 _WITHIN, _LEAST_HOLDING = 0.9, 0.25
@@ -96,18 +98,16 @@ class ObjectsTraining(TrainingTask):
         if (sizes := self.sizes) is None:
             return None, "the training images show no object"
         whole = side / float(np.median(self.shapes.sides))
-        reason = f"shrinking them whole leaves the small objects {sizes.small_share * side:.0f} pixels across"
+        reason = f"in a whole image, the small objects would be {sizes.small_share * side:.0f} pixels across"
         narrow, wide = np.percentile(self.shapes.aspects, (10, 90))
         if sizes.small_share * side < _AMPLE_SIZE:
             wanted = [scale for scale in SCALES if sizes.small * scale >= _AMPLE_SIZE]
             wanted += [scale for scale in (1.0, *_ENLARGEMENTS) if sizes.small * scale >= _LEAST_SIZE]
             scale = min(wanted, default=_ENLARGEMENTS[-1])
             # The large objects must still fit into a tile.
-            fitting = [
-                other for other in (*SCALES, *_ENLARGEMENTS) if other <= scale and sizes.large * other <= side / 2
-            ]
-            if fitting and fitting[-1] > whole:
-                return fitting[-1], reason
+            fitting = max((other for other in (*SCALES, *_ENLARGEMENTS) if sizes.large * other <= side / 2), default=0)
+            if fitting >= scale or fitting > whole:
+                return min(scale, fitting), reason
             reason += ", but the large ones would not fit into a tile"
         if wide / narrow > _MOST_SQUASHING:
             return float(f"{whole:.2g}"), "their shapes differ too much to be stretched to one"
@@ -122,7 +122,8 @@ class ObjectsTraining(TrainingTask):
         side, share = usual.side, 1 if self.has_masks and not scale else _SHARE_OF_VIEWS
         if scale and self.sizes:
             side = min(max(round(_OBJECTS_ACROSS * self.sizes.large * scale), side // 2, _LEAST_TILE), side)
-        return replace(usual, side=side, views=round(usual.views * share * (usual.side / side) ** 2))
+        views = round(usual.views * share * (usual.side / side) ** 2)
+        return replace(usual, side=side, views=views, most_epochs=_MOST_EPOCHS)
 
     def head(self, recipe: Recipe, base: str, tiled: bool) -> dict[str, Any]:
         own = {"num_classes": len(self.manifest.classes), "typical_size": 20 if tiled else 48}

@@ -78,7 +78,8 @@ def _resized_masks(objects: Objects, pixels: Pixels, cuts: np.ndarray, shape: Sh
         start, stop = np.maximum(corner - 1, 0), np.minimum(corner + mask.patch.shape + 1, old)
         height = np.abs(pixels.probability[start[0] : stop[0], start[1] : stop[1]] - cut)
         signs = np.full(height.shape, -1, np.float32)
-        signs[Mask(*(corner - start)[::-1], mask.patch).place][mask.patch] = 1
+        top, left = (corner - start).tolist()
+        signs[top:, left:][: len(mask.patch), : mask.patch.shape[1]][mask.patch] = 1
         first, last = np.floor(start / steps).astype(int), np.minimum(np.ceil(stop / steps).astype(int), new)
         y, x = (first + 0.5) * steps - 0.5 - start
         to_old, flags = np.array([[steps[1], 0, x], [0, steps[0], y]]), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP

@@ -51,7 +51,7 @@ class ObjectHead(Head):
         deepen(self.decoder, decoder, widths)
         self.reads_the_image = decoder == "detail"
         with torch.no_grad():
-            start = self.decoder.coarse.bias
+            start = self.decoder.get_parameter("coarse.bias")
             start[INSIDE], start[CENTRALITY], start[SIZE] = -2, -4, math.log(typical_size) / _SIZE_RATE
 
     def forward(self, inputs: Sequence[Tensor]) -> Tensor:
