@@ -70,8 +70,9 @@ def _table(results: Results, title: str, columns: dict[str, str]) -> Table:
             cells = [_difference(of.get(measure), decimals[measure], is_count(measure)) for measure in measures]
             differences.append([f"{name} − {baseline}", "", *cells])
     figures = results["published"]["figures"]
+    in_table = [of[measure] for of in figures.values() for measure in measures if measure in of]
     published = [
-        [f"{name} (published)", "", *(_published(figures, name, measure) for measure in measures)]
+        [f"{name} (published)", "", *(_published(of, measure, in_table) for measure in measures)]
         for name, of in figures.items()
         if of.keys() & measures
     ]
@@ -113,14 +114,14 @@ def _difference(score: dict[str, Any] | None, decimals: int, is_a_count: bool) -
     return _signed(f"{score['difference']:+.{decimals}f}{interval}") + pairs
 
 
-def _published(figures: dict[str, dict[str, float]], name: str, measure: str) -> str:
-    """YAML drops final zeros, so each figure gets as many decimals as the longest in its column."""
-    if measure not in figures[name]:
+def _published(row: dict[str, float], measure: str, in_table: list[float]) -> str:
+    """YAML drops final zeros, so a figure gets as many decimals as the longest of its size in the table."""
+    if measure not in row:
         return _NOTHING
     if is_count(measure):
-        return with_unit(figures[name][measure])
-    column = [f"{of[measure]:.8f}".rstrip("0") for of in figures.values() if measure in of]
-    return _signed(f"{figures[name][measure]:.{max(len(text.partition('.')[2]) for text in column)}f}")
+        return with_unit(row[measure])
+    alike = [f"{value:.8f}".rstrip("0") for value in in_table if (abs(value) < 1) == (abs(row[measure]) < 1)]
+    return _signed(f"{row[measure]:.{max(len(text.partition('.')[2]) for text in alike)}f}")
 
 
 def with_unit(count: float) -> str:

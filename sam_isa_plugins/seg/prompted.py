@@ -57,11 +57,10 @@ class PromptedSAM(BaseSegmentor):
         super().__init__(data_preprocessor)
         self.prompt = prompt
         self.backbone = MODELS.build({**backbone, "adapter": {"guides": []}, "lora": 0})
-        self.decoder = _BoxDecoder()
+        self.decoder = _BoxDecoder()  # Not frozen: DDP refuses a model with nothing to train, even in a test.
         stored = with_prefix(rename_keys(read_sam(decode_head["base"]), _PROMPT_ENCODER_TO_OURS), "ours.")
         require_match(stored, self.decoder.state_dict(), source=decode_head["base"], model="SAM's prompted decoder")
         self.decoder.load_state_dict(stored)
-        self.requires_grad_(False)
 
     def extract_feat(self, inputs: Tensor) -> Sequence[Tensor]:
         return self.backbone(inputs)

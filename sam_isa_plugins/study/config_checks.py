@@ -64,8 +64,11 @@ class ConfigChecks:
             if not step.start:  # The weights that it starts from are there, and fit.
                 runner.model.init_weights()
                 runner.load_or_resume()
-            is_own_test = step.kind == "test" and step.name == step.stage
-            return _costs(runner.model, loaders["test"]) if is_own_test else {}
+            if step.kind != "test" or step.name != step.stage:
+                return {}
+            costs = _costs(runner.model, loaders["test"])
+            is_trained = step.start == step.stage
+            return costs if is_trained or not costs else costs | {"trained_parameters": 0}
 
     def _runner(self, cfg: Config) -> Runner:
         key = repr([cfg.model, cfg.get("data_preprocessor")])

@@ -64,12 +64,12 @@ def test_isas_tables_from_imagenet_to_waterbirds(tmp_path, monkeypatch):
     run_to_its_tables("isa-vit", tmp_path, *skipped, "--cfg-options", *small, *IN_ONE_PROCESS)
 
 
-def test_sam_adapters_table_with_the_decoder_alone_and_the_untuned_sam(tmp_path, tiny_base):
+def test_sam_adapters_table_with_the_decoder_alone_and_the_untuned_sam_on_two_processes(tmp_path, tiny_base):
     write_shapes(tmp_path / "Kvasir-SEG", 9)
     small = shrunk_backbone(width=64, depth=2, heads=2, window=3, global_blocks="(1,)")
     small += [f"data_root={tmp_path}", f"sam_base={tiny_base}", "input_size=32", "train_cfg.max_epochs=1"]
     skipped = ["--skip", "SAM-Adapter", "patch embedding alone", "high frequencies alone", "SAM with the true box"]
-    options = ["--cfg-options", *small, *IN_ONE_PROCESS, "train_dataloader.batch_size=8"]
+    options = ["--gpus", 2, "--cfg-options", *small, *IN_ONE_PROCESS, "train_dataloader.batch_size=4"]
     decoder, untuned = run_to_its_tables("sam-adapter-polyp", tmp_path, *skipped, *options)["variants"].values()
     assert untuned["kvasir/trained_parameters"]["mean"] == 0 < decoder["kvasir/trained_parameters"]["mean"]
 
