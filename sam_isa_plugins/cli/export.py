@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
     parser.add_argument("--out", required=True, type=Path, metavar="FILE.onnx")
     parser.add_argument(
-        "--int8", action="store_true", help="a quarter of the size, and faster on a CPU; it is checked on real images"
+        "--int8", action="store_true", help="smaller, and faster on a CPU; it is checked on real images"
     )
     parser.add_argument(
         "--picture",

@@ -37,7 +37,8 @@ def export(model: Source, out: Path, *, base: Source | None = None, picture: Pic
     if description.scale:  # The graph takes one tile.
         rgb = np.ascontiguousarray(predictor.prepare(rgb)[: size[0], : size[1], ::-1])
         predictor.description = replace(description, scale=None)
-    logits = predictor.segmenter.network(predictor.prepare(rgb)[None])[0]
+    resized = predictor.prepare(rgb)
+    logits = predictor.segmenter.network(resized[None])[0]
     expected = predictor.predict_rgb(rgb)
     with candidate_for(out) as path:
         network = partial(_logits_of_rgb, predictor.model, size, bool(description.scale))
@@ -46,7 +47,7 @@ def export(model: Source, out: Path, *, base: Source | None = None, picture: Pic
         complete(graph := onnx.load(path), size, task.channels, with_labels=task.channels_are_classes)
         write_model(graph, to_metadata(description), path)
         del graph
-        return _check(open_session(path, "cpu"), rgb, expected, logits)
+        return _check(open_session(path, "cpu"), rgb, expected, np.ascontiguousarray(resized[..., ::-1]), logits)
 
 
 def _require_one_size(predictor: Predictor, source: Source) -> Shape:
@@ -71,16 +72,20 @@ def _drawn_picture(input_size: Shape, scale: float | None) -> np.ndarray:
     return (128 + np.sum(layers, axis=0)).clip(0, 255).astype(np.uint8)
 
 
-def _check(session: Any, rgb: np.ndarray, expected: Prediction, logits: np.ndarray) -> dict[str, float]:
-    """It compares the logits too, since a picture with nothing in it has the same labels under any network."""
-    names = [output.name for output in session.get_outputs()]
-    found = dict(zip(names, session.run(names, {INPUT: rgb}), strict=True))
-    check = {"error": _worst_error(found["logits"], logits)}
+def _check(
+    session: Any, rgb: np.ndarray, expected: Prediction, resized: np.ndarray, logits: np.ndarray
+) -> dict[str, float]:
+    """It compares the logits too, since a picture with nothing in it has the same labels under any network.
+
+    Those are of the `resized` picture, because the graph and Pillow round some of its pixels differently.
+    """
+    check = {"error": _worst_error(session.run(["logits"], {INPUT: resized})[0], logits)}
     is_close = check["error"] <= MOST_ERROR
-    if "labels" in found:
-        check["changed"] = float(np.mean(found["labels"] != expected.labels))
+    if any(output.name == "labels" for output in session.get_outputs()):
+        labels, probability = session.run(["labels", "probability"], {INPUT: rgb})
+        check["changed"] = float(np.mean(labels != expected.labels))
         is_close &= check["changed"] <= MOST_CHANGED
-        is_close &= np.abs(found["probability"] - expected.probability).mean() <= MOST_ERROR
+        is_close &= np.abs(probability - expected.probability).mean() <= MOST_ERROR
     if not is_close:
         raise ExportError(f"against PyTorch, {describe_check(check)}, so the ONNX model was not kept")
     return check

@@ -11,6 +11,7 @@ from onnx import numpy_helper
 from sam_isa_plugins.errors import InputError
 from sam_isa_plugins.inference import OnnxPredictor
 from sam_isa_plugins.inference.onnx import quantise as quantising
+from sam_isa_plugins.inference.onnx.rounding import round_layer
 from support.seg import sam_isa
 
 
@@ -44,7 +45,8 @@ def test_a_file_that_is_worse_is_not_kept(with_labels, run, exported_already, tm
 
     def ruin(model, images):
         for weight in model.graph.initializer:
-            weight.raw_data = bytes(len(weight.raw_data))
+            if len(weight.dims) == 4:
+                weight.raw_data = bytes(len(weight.raw_data))
 
     monkeypatch.setattr("sam_isa_plugins.inference.onnx.int8.quantise", ruin)
     assert sam_isa("export", run, "--int8", *pictures, "--out", out) == 1 and "not kept" in capsys.readouterr().err
@@ -69,7 +71,7 @@ def linear_layer(weights):
 @pytest.mark.parametrize("outlier", ["none", "channel", "token", "all positive"])
 def test_ordinary_tokens_keep_their_precision_beside_outliers(outlier):
     random = np.random.default_rng(0)
-    weights, inputs = random.standard_normal((64, 80), np.float32), random.standard_normal((2, 1, 50, 64), np.float32)
+    weights, inputs = random.standard_normal((64, 80), np.float32), random.standard_normal((2, 1, 250, 64), np.float32)
     if outlier == "channel":
         inputs[..., 3], weights[3] = inputs[..., 3] * 200, weights[3] / 200
     if outlier == "token":
@@ -80,6 +82,18 @@ def test_ordinary_tokens_keep_their_precision_beside_outliers(outlier):
     (output,) = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"image": inputs[1]})
     expected = (inputs[1] @ weights)[0, 1:]
     assert 0 < np.linalg.norm(output[0, 1:] - expected) < 0.03 * np.linalg.norm(expected)
+
+
+def test_rounding_errors_are_made_up_for_where_channels_are_correlated():
+    random = np.random.default_rng(0)
+    weights, tokens = random.normal(size=(70, 30)), random.normal(size=(400, 9)) @ random.normal(size=(9, 70))
+    layer = round_layer(weights, tokens[:200])
+    nearest = np.rint(weights / layer.channel_factors[:, None] / layer.steps)
+    ours, plain = (
+        np.linalg.norm((tokens[200:] * layer.channel_factors) @ integers * layer.steps - tokens[200:] @ weights)
+        for integers in (layer.integers, nearest)
+    )
+    assert ours < 0.6 * plain and np.abs(layer.integers).max() == 63
 
 
 def test_a_model_without_large_linear_layers_is_refused():

@@ -21,7 +21,7 @@ from .quantise import quantise
 MOST_LOSS = 0.005  # of the headline measure
 # Without labels, the float32 model's labels are the truth. Of the pixels that it finds, this share may change.
 MOST_CHANGE = 0.03
-_CALIBRATION_IMAGES, _LEAST_CHECKED, _MOST_CHECKED = 8, 24, 100
+_CALIBRATION_IMAGES, _LEAST_CHECKED, _MOST_CHECKED = 16, 24, 100
 
 Item = TypeVar("Item")
 

@@ -8,7 +8,7 @@ from ...checkpoints.formats import FORMAT_VERSION, require_known_format
 from ...errors import InputError
 from ..tiling import OVERLAP
 
-INPUT, OUTPUTS = "image", ("labels", "probability", "logits")
+INPUT = "image"
 SUFFIX = ".onnx"
 _DESCRIBED = ("classes", "intensity", "size", "flips", "task", "decoding", "preset")
 
