@@ -162,7 +162,11 @@ def toy_cases() -> dict[str, Case]:
     """One small case of each kind, without targets."""
     small, ratio = {"width": 16, "depth": 2, "heads": 2}, Target("× as fast")
     few_layers = {"model.encoder.num_layers": 1, "model.decoder.num_layers": 1, "model.num_queries": 20}
-    backbone = {"model.backbone.arch": small, "model.backbone.global_blocks": [1], "model.neck.in_channels": 16}
+    backbone = {
+        "model.backbone.arch": small | {"_delete_": True},
+        "model.backbone.global_blocks": [1],
+        "model.neck.in_channels": 16,
+    }
     sam = SamAdapter(architecture=Architecture(**small, window=2, global_blocks=(1,)), size=32)
     return {
         **_default_cases(DefaultModel(arch="test_vit", size=32, batch=2)),
