@@ -8,9 +8,9 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def keep_freed_memory() -> None:
-    """For the processes of our own commands. Otherwise each step faults its activations' pages in anew.
+    """Our commands call this, because each step would otherwise fault its activations' pages in anew.
 
-    That is a quarter of a training step on a CPU. Arrays past 32 MiB still go back as soon as they are freed.
+    That takes a quarter of a training step on a CPU. Arrays past 32 MiB still go back as soon as they are freed.
     """
     if _GLIBC is not None:
         _GLIBC.mallopt(_M_MMAP_THRESHOLD, 2**25)

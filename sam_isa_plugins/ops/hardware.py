@@ -47,7 +47,7 @@ def _is_amd_with_avx512() -> bool:
 
 @cache
 def _cpu_has_bfloat16() -> bool:
-    # oneDNN says yes to any processor with AVX-512, on most of which it emulates.
+    # oneDNN claims bfloat16 on any processor with AVX-512, though it emulates it on most of them.
     if not (torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()):
         return False
     if flags := _cpu_facts().get("flags") or _cpu_facts().get("Features"):
@@ -57,7 +57,7 @@ def _cpu_has_bfloat16() -> bool:
 
 @cache
 def _cpu_facts() -> dict[str, str]:
-    """Of the first core, on Linux."""
+    """What Linux says of the first core. It is empty on other systems."""
     try:
         first = Path("/proc/cpuinfo").read_text().partition("\n\n")[0]
     except OSError:

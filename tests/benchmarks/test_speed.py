@@ -139,5 +139,4 @@ def test_the_exit_status_says_whether_every_target_is_met(speed, monkeypatch, ca
 
     monkeypatch.setattr(speed, "measure", measure)
     monkeypatch.setattr(speed.Machine, "choose", lambda *_: speed.Machine(CPU, torch.float32))
-    monkeypatch.setattr("sys.argv", ["speed.py", case])
-    assert speed.main() == status
+    assert speed.main([case]) == status

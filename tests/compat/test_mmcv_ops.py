@@ -156,10 +156,13 @@ def test_the_environment_report_works_and_claims_no_compiled_ops(served):
 
 def test_mmdet_imports_even_if_mmcv_was_used_before():
     script = (
+        "import gc, os, sys; gc.disable()\n"
+        "sys.modules.update(mmpretrain=None, transformers=None, seaborn=None)  # They are optional, and slow.\n"
         "import mmcv.cnn.bricks.transformer\n"
         "from sam_isa_plugins import compat\n"
         "compat.apply('mmdet')\n"
-        "import mmdet.models.layers"
+        "import mmdet.models.layers\n"
+        "os._exit(0)"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -39,7 +39,7 @@ def set_precision(cfg: Config, machine: Machine) -> None:
 
 
 def enable_mixed_precision(cfg: Config, machine: Machine) -> None:
-    """For training alone: bfloat16, unless the config names a dtype or a GPU is better served by float16."""
+    """Mixes precision in training alone. It takes bfloat16, unless the config names a dtype or needs float16."""
     needs_float16 = not machine.can_run("bfloat16") or (_rounds_boxes(cfg) and machine.device.type == "cuda")
     precision = cfg.optim_wrapper.get("dtype") or ("float16" if needs_float16 else "bfloat16")
     if not machine.can_run(precision):

@@ -15,7 +15,7 @@ from ...ops.attention.paths import attend, choose_path
 from ...ops.products.matmul import onednn_serves
 from .choice import Machine
 
-# The grid of keys, and the batch, heads and queries.
+# `grid` is that of the keys, and `shape` has the batch, heads and queries.
 _ATTENTION = {
     "SAM's windows": dict(grid=(14, 14), shape=(4, 12, 196), inhibited=False, grid_bias=True),
     "SAM's global attention": dict(grid=(64, 64), shape=(1, 2, 512), inhibited=False, grid_bias=True),
@@ -37,7 +37,7 @@ class Trial(NamedTuple):
 
 
 def run_trials(machine: Machine) -> Iterator[Trial]:
-    """In float32, and in the machine's precision."""
+    """Each trial runs in float32, and again in the machine's precision if that differs."""
     for dtype in dict.fromkeys([torch.float32, machine.dtype]):
         trial = partial(_trial, Machine(machine.device, dtype))
         generator = torch.Generator().manual_seed(0)
@@ -70,6 +70,6 @@ def _seconds(function: Callable[..., Tensor], inputs: list[Tensor]) -> float:
         start = time.perf_counter()
         output = function(*leaves)
         gradients = torch.autograd.grad(output, leaves, output.detach())
-        gradients[0].flatten()[0].item()  # which waits for a GPU
+        gradients[0].flatten()[0].item()  # This waits for a GPU to finish.
         times.append(time.perf_counter() - start)
     return min(times)

@@ -21,7 +21,8 @@ from .folded import HIDDEN, one_hot_places
 from .operands import Operands
 
 SHIFT = 48.0
-# Up to the greatest, ε is under bfloat16's rounding. The least leaves room for the terms, and for 1/total.
+# Below the greatest total, ε is smaller than bfloat16's rounding. Above the least, neither the terms nor 1/total
+# leave float32's range.
 LEAST_TOTAL, GREATEST_TOTAL = 2.0**-100, 2.0**-9
 SCORES_PER_THREAD = 2**20
 # The folded product beats the slabs from this many scores a head, and up to this width of the grid.
@@ -29,7 +30,7 @@ MIN_SCORES, MAX_GRID_WIDTH = 2**20, 96
 
 
 def forward(x: Operands) -> tuple[Tensor, Tensor]:
-    """The output, and in the first of the log-sums each query's total, which is 0 where the slabs served."""
+    """Returns the output, and each query's total in place of the log-sums. The totals are 0 if the slabs served."""
     output, totals = x.new_output(), x.new_log_sums()
     bands = _Bands(x)
     for head in bands.heads():

@@ -9,9 +9,9 @@ from . import reference
 from .bias import GridBias
 from .operands import Operands
 
-# Several times what rounding costs.
+# Each tolerance is several times the error that rounding causes.
 TOLERANCES = {torch.float32: 1e-3, torch.float16: 4e-3, torch.bfloat16: 2e-2}
-# With a mean in v and in the output's gradient, α's gradient is no sum that cancels to nothing.
+# v and the output's gradient get this mean. Otherwise α's gradient would be near 0, and its relative error large.
 _MEAN = 0.25
 
 
@@ -30,7 +30,7 @@ def trial_call(
     widths: tuple[int, int] = (64, 64),
     shape: tuple[int, int, int] = (2, 2, 70),
 ) -> Operands:
-    """Random operands for keys on `grid`, and queries of that (batch, heads, tokens). No seed of the caller's moves."""
+    """Draws operands with keys on `grid`, and queries of `shape` (batch, heads, tokens), from its own generator."""
     generator = torch.Generator().manual_seed(0)
     batch, heads, queries = shape
 
@@ -57,13 +57,13 @@ def error_between(fast: Callable[..., Tensor], plain: Callable[..., Tensor], inp
     """The worst relative error of the output and the gradients, against `plain` in float64 on the CPU."""
     expected = _results(plain, (tensor.cpu().double() for tensor in inputs))
     pairs = zip(_results(fast, inputs), expected, strict=True)
-    # By norms, as rounding may put a single key on the other side of the ReLU. A NaN stays one.
+    # Norms are compared, since rounding may put a single key on the other side of the ReLU. A NaN is passed on.
     return torch.stack([(ours.cpu() - right).norm() / right.norm() for ours, right in pairs]).max().item()
 
 
 def _results(function: Callable[..., Tensor], inputs: Iterable[Tensor]) -> list[Tensor]:
     leaves = [tensor.detach().requires_grad_() for tensor in inputs]
     output = function(*leaves)
-    # Multiples of 1/8, which every precision holds exactly.
+    # The gradient holds multiples of 1/8, which every precision holds exactly.
     upstream = torch.randint(-8, 9, output.shape, generator=torch.Generator().manual_seed(1)) / 8 + _MEAN
     return [output.detach(), *torch.autograd.grad(output, leaves, upstream.to(output))]

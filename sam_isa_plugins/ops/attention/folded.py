@@ -15,7 +15,7 @@ from .operands import Operands
 ALIGNMENT = 8
 # Up to this width the flash kernel serves, if v is as wide as q and k. Beyond it the memory-efficient one does.
 MAX_FLASH_WIDTH = 256
-# Stands for a bias of −inf, which times the zeros of a one-hot vector would be NaN. Two of it fit in float16.
+# This replaces a bias of −inf, whose product with a one-hot vector's zeros would be NaN. Twice it fits in float16.
 HIDDEN = -30000.0
 
 

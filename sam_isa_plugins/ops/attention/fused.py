@@ -24,7 +24,7 @@ class _Attention(torch.autograd.Function):
     def forward(ctx: Any, *arguments: Any) -> Tensor:
         *tensors, dropout_p, rectify, kernels = arguments
         results = torch.ops.sam_isa.attention(kernels, *tensors, dropout_p, rectify)
-        # Slabs need nothing but the operands again. The others also take the output and its log-sums.
+        # The slabs' backward pass needs only the operands. The other kernels also need the output and its log-sums.
         ctx.save_for_backward(*((None, None) if kernels == "slabs" else results), *tensors)
         ctx.kernels, ctx.settings = kernels, (dropout_p, rectify)
         return results[0]

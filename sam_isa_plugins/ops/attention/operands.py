@@ -10,7 +10,7 @@ from .reference import score_dtype
 
 
 class Operands(NamedTuple):
-    """Tensors but `seed` have four dimensions, of which the first three may be 1 to broadcast."""
+    """Each tensor except `seed` has four dimensions. Any of the first three may be 1, and is then broadcast."""
 
     q: Tensor
     k: Tensor

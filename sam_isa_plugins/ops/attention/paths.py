@@ -77,7 +77,7 @@ def _path_for_sam(x: Operands) -> str | None:
 
 
 def _triton_serves(x: Operands) -> bool:
-    if os.environ.get("TRITON_INTERPRET") == "1":  # It runs anywhere, and multiplies bfloat16 wrongly.
+    if os.environ.get("TRITON_INTERPRET") == "1":  # The interpreter needs no GPU, but multiplies bfloat16 wrongly.
         runs = x.q.dtype == x.k.dtype == x.v.dtype and x.q.dtype in (torch.float16, torch.float32)
     else:
         # Like bfloat16, Triton needs Ampere or later.
@@ -87,7 +87,7 @@ def _triton_serves(x: Operands) -> bool:
     return runs and fits and not (dense_bias or x.mask is not None or x.dropout_p > 0)
 
 
-@torch.compiler.assume_constant_result  # which keeps the check out of a compiled graph
+@torch.compiler.assume_constant_result  # This keeps the check out of a compiled graph.
 def _triton_passes(*kind: object) -> bool:
     return _check_triton(*kind)
 
@@ -106,7 +106,7 @@ def _check_triton(
     """Whether the kernels for this kind of call build, run and equal the reference on this card."""
 
     def error() -> float:
-        # Several tiles, the last of them cut short.
+        # The grid takes several tiles, and the last of them is cut short.
         grid = (3 if grid_bias else 1, 2 * key_tile + 5 if key_tile == 64 else key_tile - 2)
         x = trial_call(device, dtype, grid, widths=(qk_width, v_width), inhibited=inhibited, grid_bias=grid_bias)
         return error_of(PATHS["triton"], x._replace(rectify=rectify))
@@ -117,7 +117,7 @@ def _check_triton(
             found = thread.submit(error).result()
     except torch.cuda.OutOfMemoryError:
         raise
-    except Exception as failure:  # No Triton, one too old, no C compiler, a card that it doesn't know, and more.
+    except Exception as failure:  # Triton may be absent or old, lack a C compiler, or not know the card.
         reason = f"{type(failure).__name__}: {str(failure).strip().rpartition(chr(10))[2]:.200}"
     else:
         if found <= TOLERANCES[dtype]:

@@ -82,5 +82,5 @@ def attend(
 
 
 def _softmax(scores: Tensor, absent: Tensor) -> Tensor:
-    # The lowest finite number, not −inf, so that a row without keys has no NaN, nor has its gradient.
+    # With −inf in place of the lowest finite number, a row without keys would give NaN, and so would its gradient.
     return scores.masked_fill(absent, torch.finfo(scores.dtype).min).softmax(-1).masked_fill(absent, 0.0)

@@ -135,9 +135,11 @@ class _Workspace:
         # Dropout needs both passes to cut alike, even if the number of threads changes between them.
         threads = torch.get_num_threads() if x.seed is None else 4
         budget = (SCORES_PER_THREAD * threads if x.q.is_cpu else SCORES_ON_GPU) // keys  # in queries
-        # oneDNN takes one matrix at a time. Else a matrix for each thread lets the threads work apart.
-        self.singly = x.q.is_cpu and 4 * queries >= budget and onednn_serves(self.dtype, queries * keys * width)
-        if self.singly:
+        # oneDNN takes one matrix at a time. Otherwise a slab has a matrix for each thread, so that none waits.
+        self.one_matrix_a_slab = (
+            x.q.is_cpu and 4 * queries >= budget and onednn_serves(self.dtype, queries * keys * width)
+        )
+        if self.one_matrix_a_slab:
             self.images, self.heads, self.queries = 1, 1, _even_step(queries, max(MIN_QUERIES, budget))
         else:
             self.queries = _even_step(queries, max(MIN_QUERIES, budget // min(threads, heads)))
@@ -166,7 +168,7 @@ class _Workspace:
         return _dense(tokens, self.factor_dtype)
 
     def narrowed(self, matrix: Tensor) -> Tensor:
-        """A slab as a factor, until the next is asked for."""
+        """The slab in the precision of a product's factors. The next call overwrites it."""
         return matrix if self.factor_dtype == self.dtype else self.buffer(-1, matrix.shape).copy_(matrix)
 
     def widened_product(self, left: Tensor, right: Tensor, scratch: Tensor) -> Tensor:
@@ -175,19 +177,23 @@ class _Workspace:
         return scratch.copy_(product(left, right, self.buffer(-1, scratch.shape)))
 
     def transposed(self, tokens: Tensor) -> Tensor:
-        return tokens.mT.contiguous() if self.singly else tokens.mT
+        return tokens.mT.contiguous() if self.one_matrix_a_slab else tokens.mT
 
     def over_keys(self, matrix: Tensor, transposed_tokens: Tensor) -> Tensor:
         """matrixᵀ·tokens, as (images, heads, queries, width)."""
-        return product(transposed_tokens, matrix).mT if self.singly else product(matrix.mT, transposed_tokens.mT)
+        return (
+            product(transposed_tokens, matrix).mT
+            if self.one_matrix_a_slab
+            else product(matrix.mT, transposed_tokens.mT)
+        )
 
     def keys(self, group: Index) -> Tensor:
-        """As `scores` takes them."""
+        """The group's keys, in the form that `scores` takes."""
         keys = self.x.k[group]
         return self.factor(keys) if self.scores_on_tensor_cores else _dense(keys, self.dtype) * (self.scale * LOG2_E)
 
     def scores(self, keys: Tensor, slab: Index) -> Tensor:
-        """S·log₂e, and −inf where masked. They may lie in buffer 0."""
+        """Returns S·log₂e, with −inf where a key is masked. The result may lie in buffer 0."""
         x = self.x
         queries = _dense(x.q[slab], keys.dtype).mT
         scratch = self.buffer(0, (*keys.shape[:3], queries.shape[3]))
@@ -204,7 +210,7 @@ class _Workspace:
         return scores if x.mask is None else scores.masked_fill_(~_part(x.mask, slab), -math.inf)
 
     def softmax(self, keys: Tensor, slab: Index) -> Distribution:
-        """It leaves buffer 1 free."""
+        """The softmax uses buffer 0 alone, so the caller may use buffer 1."""
         # Ordinary scores need no shift by their maximum, and the sums tell whether these were ordinary.
         # On a GPU, looking at the sums would stall the queue of kernels.
         if self.unshifted:
@@ -216,7 +222,7 @@ class _Workspace:
         return self._shifted_softmax(scores, scores)
 
     def softmax_and_softmin(self, keys: Tensor, slab: Index) -> tuple[Distribution, Distribution]:
-        """They leave buffers 2 and 3 free."""
+        """The two use buffers 0 and 1, so the caller may use buffers 2 and 3."""
         scores = self.scores(keys, slab)
         out = self.buffer(1, scores.shape)
         if self.unshifted and self.x.mask is None:
@@ -226,7 +232,7 @@ class _Workspace:
             if _is_moderate(softmax) and softmax.terms.amin().item() > 1 / MODERATE:
                 return softmax, _summed(torch.reciprocal(softmax.terms, out=scores))
         softmax = self._shifted_softmax(scores, out)
-        negated = scores.neg_().nan_to_num_(nan=math.nan, posinf=-math.inf)  # masked keys stay masked
+        negated = scores.neg_().nan_to_num_(nan=math.nan, posinf=-math.inf)  # Masked keys stay masked.
         return softmax, self._shifted_softmax(negated, negated)
 
     def _shifted_softmax(self, scores: Tensor, out: Tensor) -> Distribution:
@@ -234,12 +240,12 @@ class _Workspace:
         peak = scores.amax(KEYS, keepdim=True).clamp_min_(torch.finfo(scores.dtype).min)
         terms, total = _summed(torch.sub(scores, peak, out=out).exp2_())
         total.clamp_min_(1)
-        if self.factor_dtype == torch.float16:  # whose range is too small for products that aren't normalised
+        if self.factor_dtype == torch.float16:  # Its range is too small for products that aren't normalised.
             return Distribution(terms.div_(total), torch.ones_like(total))
         return Distribution(terms, total)
 
     def dropout(self, like: Tensor) -> Tensor:
-        """The next slab's factors: 0 or 1/(1 − p)."""
+        """Draws dropout's factors for the next slab, which are 0 or 1/(1 − p)."""
         keep = 1 - self.x.dropout_p
         return torch.empty_like(like).bernoulli_(keep, generator=self.generator).div_(keep or 1)
 

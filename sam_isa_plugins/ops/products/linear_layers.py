@@ -57,7 +57,7 @@ def cpu_autocast_dtype(tensor: Tensor) -> torch.dtype:
 
 
 def is_eager(*tensors: Tensor) -> bool:
-    """Compilers, exporters, `torch.func` and operation counters know neither oneDNN's operator nor values."""
+    """Whether no compiler, exporter, `torch.func` or operation counter is watching. Those need plain operators."""
     return not (
         _is_compiling()
         or torch.jit.is_tracing()

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from .. import hardware
 
-# Multiplications below which calling oneDNN costs more than it saves.
+# Below this many multiplications, calling oneDNN costs more than it saves.
 MIN_ONEDNN_WORK = 2**22
 
 
@@ -36,7 +36,7 @@ def transposed_product(left: Tensor, right: Tensor) -> Tensor:
 
 
 def product(left: Tensor, right: Tensor, scratch: Tensor | None = None) -> Tensor:
-    """left·right, of (images, heads, rows, columns). It is in `scratch` where the library can write there."""
+    """left·right, for (images, heads, rows, columns). The result goes into `scratch` if the library allows that."""
     if _is_one_large_product(left, right):
         return onednn_product(left[0, 0], right[0, 0])[None, None]
     return torch.matmul(left, right, out=scratch)
@@ -53,7 +53,7 @@ def add_product(total: Tensor, left: Tensor, right: Tensor) -> None:
 def precise_product(left: Tensor, right: Tensor, scale: float, out: Tensor) -> Tensor:
     """scale·left·right in float32, from half-precision factors and on tensor cores.
 
-    They sum in float32 and round the result. A second product less the first is what that rounding lost.
+    Tensor cores sum in float32, but round the result. Subtracting it inside a second product recovers what was lost.
     """
     left, right = left.flatten(0, 1), right.flatten(0, 1)
     rounded = torch.baddbmm(left.new_empty(()), left, right, beta=0, alpha=scale)
