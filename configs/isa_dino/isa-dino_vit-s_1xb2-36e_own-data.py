@@ -7,7 +7,7 @@ data_root = "data/my-boxes"
 data_options = dict(group=None, channels=None, skip_unlabelled=None, skip_unused_labels=None)
 input_size = 512
 
-# The transformer starts from random weights, and a small set trains a smaller one better and sooner.
+# The transformer starts from random weights, so a set that is smaller than COCO gets a smaller one.
 feed_forward = dict(ffn_cfg=dict(feedforward_channels=1024))
 model = dict(
     num_queries=300,

@@ -1,9 +1,11 @@
 """The weights that a config names, for tools that were given no checkpoint and would otherwise run random ones."""
 
+import logging
 import warnings
 from typing import Any
 
 from mmengine.config import Config
+from mmengine.logging import MMLogger
 from mmengine.model import BaseTTAModel, is_model_wrapper
 from mmengine.registry import MODELS
 from torch import nn
@@ -35,15 +37,25 @@ def is_wholly_pretrained(cfg: Config) -> bool:
 
 def load_pretrained_parts(model: nn.Module, cfg: Config) -> None:
     """Initialises `model` as training would. Where that leaves a part random, it warns as the toolboxes do."""
-    initialise: Any = model.init_weights
     if is_wholly_pretrained(cfg):
-        initialise()
+        _initialise_quietly(model)
         return
     warnings.warn("The config names no weights for the whole model, so its predictions are random", stacklevel=2)
     try:
-        initialise()
+        _initialise_quietly(model)
     except InputError as error:  # Counting such a model's FLOPs, for one, needs no weights at all.
         warnings.warn(f"Its backbone is random too: {error}", stacklevel=2)
+
+
+def _initialise_quietly(model: Any) -> None:
+    """Outside a runner, mmengine would print three lines for every tensor."""
+    logger = MMLogger.get_current_instance()
+    level = logger.level
+    logger.setLevel(max(level, logging.WARNING))
+    try:
+        model.init_weights()
+    finally:
+        logger.setLevel(level)
 
 
 def _starts_pretrained(part: dict[str, Any] | None) -> bool:
