@@ -50,7 +50,8 @@ def checkpoint(tmp_path_factory):
 @pytest.fixture(scope="module")
 def expected(checkpoint):
     """For the pictures, and for their mirror images."""
-    inferencer = ImageClassificationInferencer(small_classifier(), str(checkpoint))
+    with DefaultScope.overwrite_default_scope("mmpretrain"):
+        inferencer = ImageClassificationInferencer(small_classifier(), str(checkpoint))
     views = [[picture[:, ::step, ::-1].copy() for picture in PICTURES] for step in (1, -1)]
     return np.array([[result["pred_scores"] for result in inferencer(images)] for images in views])
 
