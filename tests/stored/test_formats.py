@@ -53,6 +53,26 @@ def test_a_stored_run_of_format_2_predicts_the_same_and_resumes(tmp_path, monkey
     assert weights_in("work_dirs/config/epoch_2.pth").keys() == weights_in("epoch_1.pth").keys()
 
 
+@pytest.mark.cross_section
+def test_stored_models_of_format_3_predict_the_same_and_resume(tmp_path, monkeypatch):
+    """One has classes that keep to their sides, and one finds objects in tiles. Both hold their whole encoder."""
+    monkeypatch.chdir(tmp_path)
+    with tarfile.open(Path(__file__).with_name("format-3.tar.xz")) as archive:
+        archive.extractall(filter="data")
+
+    for name in ("classes.safetensors", "classes.onnx", "epoch_1.pth", "objects.safetensors", "objects.onnx"):
+        predictor = OnnxPredictor(name) if name.endswith(".onnx") else Predictor(name, precision="float32")
+        model, prediction = predictor.description, predictor("data/images/000.png")
+        np.testing.assert_allclose(prediction.probability, np.load(f"{model.task}-of-000.npy"), atol=5e-3)
+        assert (model.preset, model.size, len(model.seen)) == ("fast", (64, 64), 3 * name.endswith(".safetensors"))
+        if name.startswith("objects"):
+            assert model.scale == 1 and np.array_equal(prediction.objects.boxes, np.load("boxes-of-000.npy"))
+        else:
+            assert (model.classes.names, model.flips) == (("background", "left", "right"), ())
+    assert sam_isa("train", "config.py", "--resume", "epoch_1.pth", "--cfg-options", "train_cfg.max_epochs=2") == 0
+    assert weights_in("work_dirs/config/epoch_2.pth").keys() == weights_in("epoch_1.pth").keys()
+
+
 def test_a_stored_onnx_file_keeps_its_classes_intensity_and_tiles():
     """Its network gives each channel's level as a logit, in tiles of 8×8."""
     predictor = OnnxPredictor(Path(__file__).with_name("format-2.onnx"))

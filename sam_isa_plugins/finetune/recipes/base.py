@@ -72,7 +72,7 @@ class Recipe(ABC):
 
     def augmentation(self, description: Description) -> list[dict[str, Any]]:
         """The steps that make a new view of an image that has been resized for the model."""
-        view = {"type": "RandomView", "size": description.size, "mirror": description.may_be_mirrored}
+        view: dict[str, Any] = {"type": "RandomView", "size": description.size, "mirror": description.may_be_mirrored}
         light: dict[str, Any] = {"type": "Relight"}
         if description.intensity.neighbours:
             view["zoom"] = (0.87, 1.15)  # Organs have about one size, which helps to find them.
