@@ -50,7 +50,7 @@ def test_get_flops_counts_attention(configs, capsys):
     def flops(toolbox, *options):
         assert sam_isa("tool", toolbox, "get_flops", configs[toolbox], *options) == 0
         number, unit = re.search(r"Flops: ([\d.]+)(\w)", capsys.readouterr().out).groups()
-        return float(number) * 1000 ** "KMG".index(unit)
+        return float(number) * 1000 ** " KMG".index(unit)
 
     assert flops("mmseg", "--shape", 32) > 0
     assert flops("mmdet", "--num-images", 1) > 0
