@@ -16,7 +16,7 @@ from typing import Any
 import mmengine.analysis
 import numpy as np
 import torch
-from matplotlib import _tight_bbox  # type: ignore[attr-defined]
+from matplotlib import _tight_bbox
 from mmengine.config import Config, DictAction
 
 from ..checkpoints.safe_loading import load_file

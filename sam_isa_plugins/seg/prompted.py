@@ -105,7 +105,7 @@ class _BoxDecoder(nn.Module):
 
     def forward(self, embedding: Tensor, box: Tensor) -> Tensor:
         """From (256, H, W) and the corners (x, y) as shares of the image, to one map of logits (1, 1, 4H, 4W)."""
-        kinds = torch.cat([corner.weight for corner in self.corners.children()])
+        kinds = torch.cat(list(self.corners.parameters()))
         masks, _ = self.mask_decoder(
             image_embeddings=embedding[None],
             image_pe=self.pe_layer(embedding.shape[1:])[None],

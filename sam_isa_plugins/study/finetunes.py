@@ -77,7 +77,7 @@ def _contents_of(manifest: Manifest) -> Iterator[Any]:
     yield manifest.to_bytes().decode(errors="replace")
     for sample in manifest.pairs:
         yield sample.image.stat().st_size
-        labels = [path for _, path in sample.parts] or [sample.mask]
+        labels = [sample.mask, *(path for _, path in sample.parts)]
         yield [content_of(path) for path in labels if path and path.is_file()]
 
 

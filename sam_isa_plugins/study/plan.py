@@ -82,7 +82,8 @@ def plan_runs(study: Study, launch: Launch, work_dir: Path) -> list[Run]:
 
 
 def _check_and_place(steps: dict[tuple[str, int], list[Step]], work_dir: Path) -> list[Run]:
-    checks = {"finetune": finetunes.FinetuneChecks(), **dict.fromkeys(("train", "test"), ConfigChecks())}
+    checks: dict[str, ConfigChecks | finetunes.FinetuneChecks] = dict.fromkeys(("train", "test"), ConfigChecks())
+    checks["finetune"] = finetunes.FinetuneChecks()
     identities = {}
     for (variant, seed), of_run in steps.items():  # The data of all steps comes first, as listing it is the quickest.
         for index, step in enumerate(of_run):
