@@ -43,7 +43,8 @@ def finished(finetune, tmp_path_factory):
 def scores_by_command(model, images, masks, out, kind):
     assert sam_isa("predict", model, *images, "--out", out) == 0
     assert sam_isa("score", out / kind, masks, "--json", out / "scores.json") == 0
-    return {key: value for key, value in json.loads((out / "scores.json").read_text()).items() if key != "images"}
+    found = json.loads((out / "scores.json").read_text())
+    return {key: value for key, value in found.items() if key not in ("images", "headline", "interval", "groups")}
 
 
 @pytest.mark.cross_section
