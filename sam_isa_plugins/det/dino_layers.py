@@ -19,7 +19,7 @@ def use_fast_layers(module: nn.Module) -> None:
     for layer in module.modules():
         if type(layer) is MultiScaleDeformableAttention:
             layer.__class__ = FastDeformableAttention
-            layer.value_proj.register_forward_hook(_values_in_float32)
+            layer.get_submodule("value_proj").register_forward_hook(_values_in_float32)
         elif type(layer) is FFN:
             layer.__class__ = PiecewiseFFN
         elif type(layer) is nn.MultiheadAttention:

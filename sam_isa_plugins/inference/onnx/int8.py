@@ -92,8 +92,8 @@ def _compare_predictions(original: OnnxPredictor, quantised: OnnxPredictor, samp
         for sample in samples:
             rgb = sample.pixels(original.intensity)
             before, after = (_classes_found(predictor.predict_rgb(rgb)) for predictor in (original, quantised))
-            changed += np.count_nonzero(before != after)
-            found += np.count_nonzero(before | after)
+            changed += int(np.count_nonzero(before != after))
+            found += int(np.count_nonzero(before | after))
             bar.update()
     if not found:
         raise InputError("the model finds nothing in these pictures, so they can't show whether int8 is as good")
