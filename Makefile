@@ -33,7 +33,7 @@ install-onedl: .venv-onedl/installed
 demo: install
 	PATH="$(CURDIR)/.venv/bin:$$PATH" bash tools/demo.sh
 
-test: lint docs .venv/transformers
+test: lint docs .venv/peers
 	$(call PYTEST,.venv)
 
 # The site is build/site/index.html. A broken link fails the build.
@@ -66,9 +66,9 @@ lint: install
 	$(call MEND_OPENCV,.venv)
 	touch $@
 
-# Only for the tests of Hugging Face's models. mmdet imports it wherever it is installed, which slows every command.
-.venv/transformers: .venv/installed
-	.venv/bin/pip install --no-compile --constraint constraints.txt transformers
+# Only tests need these. mmdet imports transformers wherever it is installed, which slows the commands that use mmdet.
+.venv/peers: .venv/installed
+	.venv/bin/pip install --no-compile --constraint constraints.txt transformers openvino
 	touch $@
 
 # What most OpenMMLab users have: Python 3.10, torch 2.1 and compiled mmcv. Needs micromamba.
