@@ -1,5 +1,7 @@
 """One exported file is right on every runtime."""
 
+import sys
+
 import cv2
 import numpy as np
 import onnx
@@ -47,6 +49,7 @@ def test_labels_and_probability_follow_from_the_logits_and_the_first_of_equals_w
 
 
 def on_openvino(path):
+    sys.modules["openvino_telemetry"] = None  # Otherwise importing OpenVINO reports its use over the network.
     openvino = pytest.importorskip("openvino")
     model = openvino.Core().compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
     return lambda image: model(image)["labels"]
