@@ -55,7 +55,9 @@ def _open_exported(args: argparse.Namespace, options: dict) -> ImagePredictor | 
 
 def _open_trained(args: argparse.Namespace, options: dict) -> ImagePredictor | Classifier:
     from ..engine.config.stored_model import toolbox_of
+    from ..engine.machine.choice import Machine
 
+    Machine.choose(options["device"], args.precision)  # An unusable card is named before a model is downloaded.
     toolbox = toolbox_of(args.model)
     if toolbox != "mmseg" and args.base:
         raise InputError(f"{args.model} holds its own backbone: leave out --base")

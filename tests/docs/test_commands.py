@@ -50,7 +50,7 @@ def data(tmp_path_factory):
     write_shapes(root / "parts", 4, values=(0, 1, 2))
     for name in ("CAMO/train", "CAMO/test", "COD10K-v3/train", "COD10K-v3/test", "CHAMELEON", "NC4K"):
         write_shapes(root / name, 1)
-    for path in write_shapes(root / "cells", 4).glob("masks/*.png"):
+    for path in (path for name in ("cells", "new-cells") for path in write_shapes(root / name, 4).glob("masks/*")):
         save(path, cv2.connectedComponents(np.asarray(Image.open(path)))[1].astype(np.uint16))
     trees.write_colours(root / "pets")
     write_roboflow(root / "boxes")
