@@ -40,7 +40,8 @@ def shipped_augmentations():
 
 
 def built(name):
-    scope = "mmdet" if "coco" in name else "mmseg" if name.startswith("masks") or "1024" in name else "mmpretrain"
+    is_detector, is_segmenter = "coco" in name or "dino_" in name, name.startswith(("masks", "fast"))
+    scope = "mmdet" if is_detector else "mmseg" if is_segmenter else "mmpretrain"
     importlib.import_module(f"sam_isa_plugins.{PACKAGES[scope]}")
     with DefaultScope.overwrite_default_scope(scope):
         return Compose(shipped_augmentations()[name])
