@@ -49,7 +49,7 @@ test-quick: install
 	$(call PYTEST,.venv) -m quick
 
 # The fork has the default stack's PyTorch and NumPy, so it leaves out what knows no toolbox, and the longest runs.
-test-onedl: TESTS = -m cross_section --ignore=tests/io --ignore=tests/ops --ignore=tests/measures \
+test-onedl: TESTS = -m cross_section --ignore=tests/io --ignore=tests/ops --ignore=tests/measures --ignore=tests/containers \
 	--ignore=tests/engine/test_many_processes.py --ignore=tests/test_guest.py -k 'not spawned'
 test-classic test-onedl: test-%: install-%
 	$(call PYTEST,.venv-$*) $(TESTS)
