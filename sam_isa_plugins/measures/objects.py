@@ -20,8 +20,8 @@ MEANINGS = {
     "F1": "the harmonic mean of the objects' precision and recall, at IoU 0.5",
     "count error": "the images' errors in the count, summed, as a share of all true objects",
     "true objects": "in the labels, without crowds",
-    "missed": "true objects that nothing matches",
-    "false": "found objects that match nothing",
+    "missed": "true objects without a match that are neither merged nor split",
+    "false": "found objects without a match that are no merge and no piece of a split",
     "merged": "true objects that were found as one with another",
     "split": "true objects that were found in several pieces",
 }
