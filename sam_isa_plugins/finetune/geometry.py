@@ -100,7 +100,12 @@ def choose_scale(shapes: Shapes, side: int) -> tuple[float | None, str]:
     reason = f"shrinking them whole keeps {kept:.0%} of the labels"
     if kept < LEAST_KEPT:
         return next((s for s in SCALES if s > whole and shapes.kept(np.array(s)) >= LEAST_KEPT), 1.0), reason
+    return whole_unless_squashed(shapes, side, reason)
+
+
+def whole_unless_squashed(shapes: Shapes, side: int, reason: str) -> tuple[float | None, str]:
+    """For labels that survive shrinking: whole images, or tiles at that scale where no one shape suits the images."""
     narrow, wide = np.percentile(shapes.aspects, (10, 90))
     if wide / narrow > _MOST_SQUASHING:
-        return float(f"{whole:.2g}"), "their shapes differ too much to be stretched to one"
+        return float(f"{side / shapes.typical_side:.2g}"), "their shapes differ too much to be stretched to one"
     return None, reason

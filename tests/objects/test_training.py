@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sam_isa_plugins.errors import InputError
+from sam_isa_plugins.finetune.geometry import Shapes
 from sam_isa_plugins.finetune.recipes import Budget
 from sam_isa_plugins.finetune.tasks.objects import ObjectsTraining, classes_that_hold_others
 from sam_isa_plugins.io import BINARY, MaskClasses
@@ -76,7 +77,7 @@ def test_a_batch_without_objects_teaches_every_weight_something_finite():
 
 def task_on(objects):
     sample = SimpleNamespace(objects=lambda classes, boxes: objects, shape=objects.shape)
-    shapes = SimpleNamespace(sides=np.array([objects.shape[0]]), aspects=np.ones(1))
+    shapes = Shapes(np.array([objects.shape[0]]), np.ones(1), masks=[], classes=range(1, 2), are_of_maps=False)
     return ObjectsTraining(SimpleNamespace(classes=BINARY, splits={"train": [sample]}), shapes, None)
 
 

@@ -14,7 +14,7 @@ from ...io import Sample
 from ...io.objects import Objects
 from ...io.parallel import map_on_all_cores
 from ...measures.object_overlaps import mask_overlaps
-from ..geometry import SCALES
+from ..geometry import SCALES, whole_unless_squashed
 from ..recipes import Budget, Recipe
 from .base import Step, TrainingTask
 
@@ -26,8 +26,6 @@ _OBJECTS_ACROSS = 2.5
 _LEAST_TILE = 128
 # Tiles and boxes have a light encoder on a CPU, beside which this head makes a view cost half as much again.
 _SHARE_OF_VIEWS = 0.64
-# Past this ratio of the wider images' shape to the taller ones', no one shape suits them.
-_MOST_SQUASHING = 3
 # Even on a few images, the head needs some hundred steps before its scores reach the threshold.
 _MOST_EPOCHS = 400
 _SAMPLED_IMAGES = 64
@@ -97,9 +95,8 @@ class ObjectsTraining(TrainingTask):
     def choose_scale(self, recipe: Recipe, side: int) -> tuple[float | None, str]:
         if (sizes := self.sizes) is None:
             return None, "the training images show no object"
-        whole = side / float(np.median(self.shapes.sides))
+        whole = side / self.shapes.typical_side
         reason = f"in a whole image, the small objects would be {sizes.small_share * side:.0f} pixels across"
-        narrow, wide = np.percentile(self.shapes.aspects, (10, 90))
         if sizes.small_share * side < _AMPLE_SIZE:
             wanted = [scale for scale in SCALES if sizes.small * scale >= _AMPLE_SIZE]
             wanted += [scale for scale in (1.0, *_ENLARGEMENTS) if sizes.small * scale >= _LEAST_SIZE]
@@ -109,9 +106,7 @@ class ObjectsTraining(TrainingTask):
             if fitting >= scale or fitting > whole:
                 return min(scale, fitting), reason
             reason += ", but the large ones would not fit into a tile"
-        if wide / narrow > _MOST_SQUASHING:
-            return float(f"{whole:.2g}"), "their shapes differ too much to be stretched to one"
-        return None, reason
+        return whole_unless_squashed(self.shapes, side, reason)
 
     def default_model(self, usual: str, on_a_cpu: bool, tiled: bool) -> str:
         """Small objects and tight boxes need more steps than a ViT can take in a CPU's minutes."""
