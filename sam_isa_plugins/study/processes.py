@@ -1,5 +1,6 @@
 """Gives a piece of work processes of its own, so that a crash or a full memory ends nothing else."""
 
+import gc
 import multiprocessing
 import os
 import sys
@@ -31,10 +32,7 @@ def run_apart(work: Callable[[], Result], log: Path, processes: int = 1) -> Resu
     context: Any = multiprocessing.get_context(_START_METHOD)
     receiver, sender = context.Pipe(duplex=False)
     process = context.Process(target=_answer, args=(sender, work, log, processes))
-    # A fork from a thread that has used OpenMP hangs when it uses OpenMP itself, so a new thread makes the fork.
-    starter = threading.Thread(target=process.start)
-    starter.start()
-    starter.join()
+    _start(process)
     sender.close()
     try:
         result, cause = receiver.recv()
@@ -60,6 +58,18 @@ def describe_error(error: BaseException) -> str:
         frame = traceback.extract_tb(error.__traceback__)[-1]
         text = f"`{frame.line}` in {Path(frame.filename).name}"
     return text if is_ours else f"{type(error).__name__}: {text:.500}"
+
+
+def _start(process: Any) -> None:
+    # A fork has none of its parent's threads. It would wait for them forever if it collected what owns them.
+    gc.freeze()
+    try:
+        # OpenMP's threads belong to the thread that first used them, so a new thread makes the fork.
+        starter = threading.Thread(target=process.start)
+        starter.start()
+        starter.join()
+    finally:
+        gc.unfreeze()
 
 
 def _answer(sender: Connection, work: Callable[[], Any], log: Path, processes: int) -> None:
