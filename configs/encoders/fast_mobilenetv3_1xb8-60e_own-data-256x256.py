@@ -14,8 +14,8 @@ model = dict(
     decode_head=dict(in_channels=[16, 24, 40, 112, 960], decoder="light", widths=(16, 24, 32, 64, 96)),
 )
 optim_wrapper = dict(
-    optimizer=dict(lr=2e-3),
-    paramwise_cfg=dict(_delete_=True, custom_keys={"backbone": dict(lr_mult=0.5)}),
+    optimizer=dict(lr=6e-3),
+    paramwise_cfg=dict(_delete_=True, custom_keys={"backbone": dict(lr_mult=0.17, orthogonal=False)}),
 )
 train_cfg = dict(max_epochs=60, val_interval=15)
 

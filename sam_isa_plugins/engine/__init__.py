@@ -11,6 +11,7 @@ from .hooks.drawing import DrawingHook
 from .hooks.epoch_seed import EpochSeedHook
 from .hooks.shared_statistics import SharedStatisticsHook
 from .optim.layer_decay import ViTLayerDecayConstructor
+from .optim.muon import MuonAdamW
 from .patches import patch_inferencers, patch_runner
 from .runner.building import build_runner, evaluate
 from .runner.guarded import GuardedRunner
@@ -23,6 +24,7 @@ __all__ = [
     "DrawingHook",
     "EpochSeedHook",
     "GuardedRunner",
+    "MuonAdamW",
     "SafeCheckpointHook",
     "SharedStatisticsHook",
     "ViTLayerDecayConstructor",

@@ -1,12 +1,12 @@
 _base_ = "./sam-adapter.py"
 
-# The decoder starts from nothing, and has the full rate.
+# The decoder starts from nothing, so it has the full rate and Muon's steps. Those gain nothing in the encoder.
 optim_wrapper = dict(
-    optimizer=dict(lr=4e-3, betas=(0.9, 0.98)),
+    optimizer=dict(type="MuonAdamW", lr=4e-3, betas=(0.9, 0.98)),
     paramwise_cfg=dict(
         custom_keys={
-            ".lora_": dict(lr_mult=0.125),
-            "backbone.adapters": dict(lr_mult=0.25),
+            ".lora_": dict(lr_mult=0.125, orthogonal=False),
+            "backbone.adapters": dict(lr_mult=0.25, orthogonal=False),
             ".norm1.": dict(lr_mult=0.25, decay_mult=0),
             ".norm2.": dict(lr_mult=0.25, decay_mult=0),
         }

@@ -1,1 +1,1 @@
-"""Learning rates for each layer."""
+"""An optimiser, and learning rates for each layer."""
