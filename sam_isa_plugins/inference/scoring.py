@@ -93,10 +93,11 @@ def summarise_scored(task: Task, scored: Sequence[Scored], headline: str | None 
         for entry in scored
         if "of_volume" in entry["record"]
     ]
+    most = 100 if headline == "BER" else 1
     return Summary(
         scores,
         headline,
-        interval_by_groups(task.measure_by_weights(records, headline), groups) if headline in scores else None,
+        interval_by_groups(task.measure_by_weights(records, headline), groups, most) if headline in scores else None,
         count=len(records),
         groups=len(set(groups)),
         names=task.classes.names,

@@ -139,7 +139,14 @@ def test_a_class_that_only_the_model_has_counts_against_it():
 def test_the_interval_is_scipys_and_copies_within_a_group_dont_narrow_it():
     values = np.random.default_rng(0).beta(5, 2, 40)
     interval = interval_by_groups(weighted_mean(values), list(map(str, range(40))))
-    peer = stats.bootstrap([values], np.mean, method="percentile", random_state=0).confidence_interval
-    assert interval == pytest.approx(peer, abs=0.006)
+    assert interval == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval(), abs=0.006)
     copies = interval_by_groups(weighted_mean(values.repeat(9)), [str(index // 9) for index in range(360)])
     assert copies == pytest.approx(interval) and interval_by_groups(weighted_mean(values), ["one"] * 40) is None
+
+
+@pytest.mark.parametrize("count", [2, 3, 8])
+def test_the_interval_of_a_few_images_holds_the_true_score_as_often_as_it_says(count):
+    sets = np.random.default_rng(0).normal(0.8, 0.05, (60, count))
+    intervals = np.array([interval_by_groups(weighted_mean(values), list("abcdefgh"[:count])) for values in sets])
+    assert np.mean((intervals[:, 0] < 0.8) & (intervals[:, 1] > 0.8)) >= 0.9
+    assert 0 <= intervals.min() < intervals.max() <= 1

@@ -89,7 +89,7 @@ class ClassAccuracy(OutcomeMetric):
         by_class = of_each_class(np.ones(len(results)))
         scores = {"balanced": fmean(by_class.values())}
         groups = [str(index if outcome.group is None else outcome.group) for index, outcome in enumerate(results)]
-        if interval := interval_by_groups(lambda weights: fmean(of_each_class(weights).values()), groups):
+        if interval := interval_by_groups(lambda weights: fmean(of_each_class(weights).values()), groups, most=100):
             scores |= {"balanced_low": interval[0], "balanced_high": interval[1]}
         names = self.dataset_meta["classes"]
         return scores | overall(results) | {f"top1.{names[label]}": score for label, score in by_class.items()}
