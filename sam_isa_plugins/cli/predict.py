@@ -12,6 +12,7 @@ from ..inference.batch import Batch, reason_for
 from ..inference.predictor import Classifier
 from ..inference.writers import KINDS, Selection
 from ..inference.writers.contents import predictions_in
+from ..inference.writers.draft import Result
 from ..inference.writers.folder import SET_ASIDE, OutputFolder
 from ..inference.writers.sources import Source
 from ..io.containers import Container, Input, open_container
@@ -31,6 +32,14 @@ class _Outcome:
     failed: list[Path] = field(default_factory=list)
     left_out: dict[Path, str] = field(default_factory=dict)  # what an input holds beyond the planes that were read
     set_aside: int = 0
+    found_objects: bool = False
+    best_score: float = 0  # of any object, reported or not
+
+    def observe(self, path: Path, result: Result) -> None:
+        if candidates := result.prediction.candidates:
+            self.best_score = max(self.best_score, float(candidates.scores.max()))
+        if result.prediction.objects:
+            self.found_objects = True
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -76,6 +85,9 @@ def run(args: argparse.Namespace) -> int:
     if lines := ledger.lines():
         print("Left out:", *lines, sep="\n  ")
         print(ledger.summary())
+    best_score = max(outcome.best_score for outcome in outcomes)
+    if best_score and not any(outcome.found_objects for outcome in outcomes):
+        print(f"No object was found: the best score is {best_score:.2f}. If there are some, try a lower --threshold.")
     print(f"Predicted {len(inputs) - len(failed)} of {len(inputs)} inputs into {args.out}")
     return 1 if failed else 0
 
@@ -98,7 +110,7 @@ def _predict_share(args: argparse.Namespace, inputs: Mapping[Path, Input], proce
         OutputFolder(args.out, names, source, classes, kinds, share) as folder,
         progress_bar(len(share), "predicting", "image", is_shown=process.rank == 0) as bar,
     ):
-        for path, done in Batch(predictor, open_input, folder).run(share):
+        for path, done in Batch(predictor, open_input, folder, outcome.observe).run(share):
             if error := done.exception():
                 bar.write(f"Skipped {path}: {reason_for(error, path)}", file=sys.stderr)
                 outcome.failed.append(path)

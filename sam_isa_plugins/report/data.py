@@ -65,6 +65,8 @@ def _class_table(found: Inspection) -> str:
         [name, _values(classes, classes.values_of(label), label == classes.other), _percent(share)]
         for label, (name, share) in enumerate(zip(classes.names, found.manifest.shares, strict=True))
     ]
+    if found.manifest.task != "classes" and classes.other:  # The values number objects, so none stands for the class.
+        rows[classes.other][1] = OTHER
     if classes.ignore:
         rows.append(
             ["(ignored)", _values(classes, classes.ignore), f"{_percent(totals[IGNORE] / totals.total())} of all"]

@@ -57,7 +57,7 @@ def root(tmp_path_factory):
     model = ["--model", "fast", "--base", root / "base.safetensors", "--size", 64, "--scale", 1]
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(PRESETS, "fast", replace(PRESETS["fast"], arch=ARCH))
-        schedule = ["--epochs", 20, "--batch-size", 4, "--lr", 3, "--precision", "float32"]
+        schedule = ["--epochs", 20, "--batch-size", 4, "--precision", "float32"]
         assert sam_isa("finetune", *data, *model, *schedule, "--work-dir", root / "run") == 0
         written = ["--write", "objects", "candidates", "coco", "labelme", "--precision", "float32"]
         assert sam_isa("predict", root / "run", root / "val/images", "--out", root / "found", *written) == 0
@@ -71,6 +71,13 @@ def test_it_learns_to_count_discs_that_touch(root):
         whole_discs = [row["image"] for row in csv.DictReader(file) if 90 < float(row["area"]) < 200]
     assert whole_discs == [f"{index}.png" for index in (1, 2, 3) for _ in range(4)]
     assert "merged" in (root / "run/report.html").read_text()
+
+
+def test_predict_says_when_every_score_is_below_the_threshold(root, capsys):
+    for threshold, is_said in ((0.999, True), (0.3, False)):
+        options = ["--out", root / f"from-{threshold}", "--threshold", threshold, "--precision", "float32"]
+        assert sam_isa("predict", root / "run", root / "val/images", *options) == 0
+        assert ("No object was found: the best score is 0." in capsys.readouterr().out) == is_said
 
 
 def test_score_gives_the_figures_of_the_run(root):
