@@ -8,7 +8,7 @@ from ..io import Intensity, MaskClasses
 from ..io.containers.pictures.images import rescaled_shape
 
 Shape = tuple[int, int]
-HORIZONTAL = "horizontal"
+HORIZONTAL, VERTICAL = "horizontal", "vertical"
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,10 @@ class Description:
     @property
     def may_be_mirrored(self) -> bool:
         return HORIZONTAL in self.flips
+
+    @property
+    def is_upright(self) -> bool:
+        return VERTICAL not in self.flips
 
     @property
     def purpose(self) -> dict[str, Any]:

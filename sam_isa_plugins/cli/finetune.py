@@ -45,6 +45,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="see the images in tiles, at S times their size; or 'whole' (default: what the labels need)",
     )
     parser.add_argument(
+        "--orientation",
+        metavar="WAY",
+        help="'any' for images that have no up, as under a microscope: views are then turned every way; or 'upright'",
+    )
+    parser.add_argument(
         "--epochs", type=number, help="passes over the images (default: from their number and the machine)"
     )
     parser.add_argument(

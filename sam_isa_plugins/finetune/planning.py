@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import torch
 
-from ..checkpoints.description import HORIZONTAL, Description
+from ..checkpoints.description import HORIZONTAL, VERTICAL, Description
 from ..engine.machine.choice import Machine
 from ..errors import InputError
 from ..io import Manifest
@@ -16,7 +16,7 @@ from .geometry import Shapes
 from .recipes import Recipe, recipe_for
 from .recipes.base import MOST_ENLARGEMENT
 from .schedule import Schedule
-from .settings import ATTENTION_RULES, WHOLE, Settings
+from .settings import ANY, ATTENTION_RULES, WHOLE, Settings
 from .start import with_parts_of
 from .tasks import TRAINING_TASKS, TrainingTask
 
@@ -44,11 +44,12 @@ class Plan:
         shape = "×".join(map(str, reversed(self.description.size or ())))
         seen = f"in tiles of {shape}, at {scale:g} times their size" if scale else f"whole, at {shape}"
         unmirrored = "" if self.description.may_be_mirrored else "; never mirrored, since a class keeps to one side"
+        turned = "" if self.description.is_upright else "; turned every way"
         processes = f", shared by {settings.gpus} processes" if (settings.gpus or 1) > 1 else ""
         return {
             "Model": f"{self.recipe.preset.title}, from {settings.base}",
             **({"Start": settings.start} if settings.start else {}),
-            "Images": f"{seen} ({self.reason}){unmirrored}",
+            "Images": f"{seen} ({self.reason}){unmirrored}{turned}",
             "Schedule": f"{schedule.epochs:g} epochs, {schedule.steps} steps of {schedule.batch_size}{processes}",
             "As options": settings.as_options(),
         }
@@ -88,7 +89,7 @@ def plan_run(asked: Settings, manifest: Manifest, machine: Machine, start: Descr
         parts = with_parts_of(start, parts)
     if tiled:
         parts |= {"type": "TiledEncoderDecoder", "test_cfg": {"mode": "slide", "crop_size": size}}
-    flips = (HORIZONTAL,) if shapes.may_be_mirrored else ()
+    flips = _flips_for(task, recipe, tiled)
     description = Description(
         manifest.classes, manifest.intensity, size, scale, flips, manifest.task, preset=model, parts=parts
     )
@@ -104,6 +105,18 @@ def plan_run(asked: Settings, manifest: Manifest, machine: Machine, start: Descr
     settled = replace(asked, model=model, base=base, size=side, scale=scale or WHOLE, batch_size=batch_size)
     settled = replace(settled, epochs=asked.epochs or schedule.epochs, rounds=schedule.rounds, repeats=schedule.repeats)
     return Plan(settled, description, schedule, recipe, task, reason)
+
+
+def _flips_for(task: TrainingTask, recipe: Recipe, tiled: bool) -> tuple[str, ...]:
+    asked = task.settings.orientation
+    if not task.shapes.may_be_mirrored:
+        if asked == ANY:
+            raise InputError(f"--orientation {ANY}: a class keeps to one side, so a turned view would teach it wrongly")
+        return ()
+    if asked == ANY and not recipe.follows_the_data:
+        raise InputError(f"--orientation {ANY}: the recipe of {recipe.preset.title} doesn't turn its views")
+    is_turned = asked == ANY if asked else recipe.follows_the_data and task.may_be_turned(tiled)
+    return (HORIZONTAL, VERTICAL) if is_turned else (HORIZONTAL,)
 
 
 def _kind_of(machine: Machine) -> str:

@@ -16,8 +16,13 @@ MAX_GPUS = 64
 MAX_WORKERS = 256
 MAX_EPOCHS = 100_000
 WHOLE = "whole"
+ANY = "any"
+ORIENTATIONS = ("upright", ANY)
 ATTENTION_RULES = {"softmax": "softmax", "inhibited": "inhibited", "signed": {"rule": "inhibited", "rectify": False}}
-_PLANNED = ("task", "model", "attention", "size", "scale", "epochs", "batch_size", "lr", "gpus", "folds", "seed")
+_PLANNED = (
+    *("task", "model", "attention", "size", "scale", "orientation"),
+    *("epochs", "batch_size", "lr", "gpus", "folds", "seed"),
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,7 @@ class Settings:
     attention: str | None = None
     size: int | None = None
     scale: float | str | None = None
+    orientation: str | None = None
     epochs: float | None = None
     batch_size: int | None = None  # of all GPUs together
     lr: float | None = None  # a factor
@@ -66,6 +72,8 @@ class Settings:
             raise InputError("--folds holds out each image in turn: give the validation images as data, without --val")
         if self.attention not in (None, *ATTENTION_RULES):
             raise InputError(f"--attention {self.attention}: choose one of {', '.join(ATTENTION_RULES)}")
+        if self.orientation not in (None, *ORIENTATIONS):
+            raise InputError(f"--orientation {self.orientation}: choose {' or '.join(ORIENTATIONS)}")
         if self.lr is not None and not 0 < self.lr <= MAX_RATE_FACTOR:
             raise InputError(f"--lr {self.lr:g}: choose a factor for the rates, above 0 and up to {MAX_RATE_FACTOR}")
         if self.seed is not None and not 0 <= self.seed < 2**31:

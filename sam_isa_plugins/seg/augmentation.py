@@ -27,6 +27,7 @@ class RandomView(BaseTransform):
         zoom: the least and the most magnification.
         degrees: half of the views are turned, by up to this.
         mirror: whether half of the views are mirrored.
+        upright: False also turns views by quarters, or by halves if they aren't square.
         exact: the share of views that are neither zoomed nor turned, and so keep the finest detail.
         on_objects: the share of views that are placed on a class drawn at random, so that rare ones are seen.
 
@@ -41,10 +42,11 @@ class RandomView(BaseTransform):
         mirror: bool = True,
         exact: float = 0.0,
         on_objects: float = 0.0,
+        upright: bool = True,
     ) -> None:
         self.size = (size, size) if isinstance(size, int) else tuple(size)
         self.zoom, self.degrees, self.mirror = zoom, degrees, mirror
-        self.exact, self.on_objects = exact, on_objects
+        self.exact, self.on_objects, self.upright = exact, on_objects, upright
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         random, view = np.random, np.array(self.size[::-1])
@@ -52,6 +54,8 @@ class RandomView(BaseTransform):
         angle = math.radians(random.uniform(-self.degrees, self.degrees)) * random.randint(2)
         if is_exact := random.random() < self.exact:
             zoom, angle = 1, 0
+        if not self.upright:
+            angle += random.choice((0, 1, 2, 3) if view[0] == view[1] else (0, 2)) * math.pi / 2
         side = -1 if self.mirror and random.randint(2) else 1
         turn = np.array([[math.cos(angle) * side, -math.sin(angle)], [math.sin(angle) * side, math.cos(angle)]]) / zoom
         centre = self._centre(results["gt_seg_map"], view / zoom)

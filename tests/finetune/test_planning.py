@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sam_isa_plugins.engine.machine.choice import Machine
+from sam_isa_plugins.errors import InputError
 from sam_isa_plugins.finetune import Settings
 from sam_isa_plugins.finetune.planning import plan_run
 from sam_isa_plugins.finetune.recipes import Budget
@@ -19,11 +20,11 @@ from support.pictures import draw_labels, draw_photo, save
 CPU, OLD_CPU = (Machine(torch.device("cpu"), dtype) for dtype in (torch.bfloat16, torch.float32))
 
 
-def manifest_of(root, masks):
+def manifest_of(root, masks, **options):
     for number, mask in enumerate(masks):
         save(root / f"images/{number}.jpg", draw_photo(number, mask.shape))
         save(root / f"masks/{number}.png", mask)
-    return inspect_data(DataOptions([str(root)])).manifest
+    return inspect_data(DataOptions([str(root)], **options)).manifest
 
 
 def lines(width, shape=(1200, 1200)):
@@ -64,6 +65,24 @@ def test_classes_that_keep_to_one_side_are_not_mirrored(most, tmp_path):
         for name, some in dict(a=masks, b=either_way).items()
     ]
     assert mirrored == [False, True]
+    with pytest.raises(InputError, match="keeps to one side"):
+        plan_run(Settings(orientation="any"), manifest_of(tmp_path / "a", masks), CPU)
+
+
+@pytest.mark.parametrize(
+    ("objects", "asked", "upright"),
+    [
+        (False, {"scale": 1.0}, True),
+        (False, {"orientation": "any"}, False),
+        (True, {"scale": "whole"}, True),
+        (True, {"scale": 1.0}, False),
+        (True, {"scale": 1.0, "orientation": "upright"}, True),
+    ],
+)
+def test_only_objects_of_one_class_in_tiles_are_turned_unasked(objects, asked, upright, tmp_path):
+    plan = plan_run(Settings(**asked), manifest_of(tmp_path, [lines(9, (200, 300))] * 3, objects=objects), CPU)
+    (view,) = (step for step in plan.task.pipeline(plan.recipe, plan.description) if step["type"] == "RandomView")
+    assert view["upright"] == upright == ("turned" not in plan.facts()["Images"])
 
 
 @pytest.mark.parametrize(("count", "least", "most"), [(3, 50, 102), (20, 50, 100), (200, 6, 10), (5000, 2, 2)])

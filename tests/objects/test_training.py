@@ -29,13 +29,14 @@ def box_of(mask):
     return [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
 
 
-@given(st.integers(0, 10**6), st.booleans())
-def test_targets_follow_the_image_into_its_view(seed, has_masks):
+@given(st.integers(0, 10**6), st.booleans(), st.booleans())
+def test_targets_follow_the_image_into_its_view(seed, has_masks, upright):
     objects = squares((40, 48), (14, 10, 18))
     image = np.repeat(objects.labels()[..., None] * 255, 3, 2)
     objects = objects if has_masks else Objects.from_boxes(objects.shape, objects.boxes)
     np.random.seed(seed)
-    packed = PackObjects()(RandomView(48, degrees=15 * has_masks)(with_objects({"img": image}, objects)))
+    view = RandomView(48, degrees=15 * has_masks, upright=upright)
+    packed = PackObjects()(view(with_objects({"img": image}, objects)))
     sample, is_bright = packed["data_samples"], packed["inputs"][0].numpy() > 127
     assert sample.gt_instances.bboxes.tolist() == [pytest.approx(box_of(is_bright), abs=1.01)]
     is_own = sample.gt_objects.numbers[0].numpy() == 1
@@ -95,7 +96,7 @@ def test_small_objects_get_tiles_in_an_image_that_is_smaller_than_the_networks_i
 
 def test_small_objects_get_small_tiles_and_more_of_them():
     budget = task_on(squares((1000, 1000), (0, 0, 10))).budget(Budget(256, 4, 1000), 1.0)
-    assert (budget.side, budget.views) == (128, 2560)
+    assert (budget.side, budget.views) == (128, 4000)
 
 
 def test_a_class_holds_others_only_if_its_masks_go_on_under_them():

@@ -30,6 +30,15 @@ def test_left_stays_left_unless_mirrored(mirror):
     assert any(swapped) == mirror and not all(swapped)
 
 
+@pytest.mark.parametrize(("shape", "upright", "ways"), [((6, 6), True, 2), ((6, 6), False, 8), ((6, 9), False, 4)])
+def test_exact_views_are_the_images_symmetries_pixel_for_pixel(shape, upright, ways):
+    np.random.seed(0)
+    labels = np.arange(np.prod(shape), dtype=np.uint8).reshape(shape)
+    symmetries = {np.rot90(side, turns).tobytes() for side in (labels, labels[:, ::-1]) for turns in range(4)}
+    views = {view_of(labels, shape, exact=1, upright=upright)[1].tobytes() for _ in range(200)}
+    assert len(views & symmetries) == ways
+
+
 def test_views_on_objects_find_a_speck_in_a_large_image():
     np.random.seed(0)
     labels = np.zeros((1500, 2000), np.uint8)

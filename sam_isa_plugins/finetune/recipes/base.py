@@ -34,6 +34,11 @@ class Budget:
         return replace(self, side=enlarged, batch_size=batch_size, views=round(self.views * cheaper))
 
 
+def random_view(description: Description) -> dict[str, Any]:
+    symmetries = {"mirror": description.may_be_mirrored, "upright": description.is_upright}
+    return {"type": "RandomView", "size": description.size, **symmetries}
+
+
 class Recipe(ABC):
     config: ClassVar[str]  # the shipped config that has the family's model and optimiser
     budgets: ClassVar[dict[str, tuple[Budget, Budget]]]  # on each kind of machine, for whole images and for tiles
@@ -72,7 +77,7 @@ class Recipe(ABC):
 
     def augmentation(self, description: Description) -> list[dict[str, Any]]:
         """The steps that make a new view of an image that has been resized for the model."""
-        view: dict[str, Any] = {"type": "RandomView", "size": description.size, "mirror": description.may_be_mirrored}
+        view = random_view(description)
         light: dict[str, Any] = {"type": "Relight"}
         if description.intensity.neighbours:
             view["zoom"] = (0.87, 1.15)  # Organs have about one size, which helps to find them.

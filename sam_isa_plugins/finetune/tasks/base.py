@@ -43,6 +43,10 @@ class TrainingTask(ABC):
     def default_model(self, usual: str, on_a_cpu: bool, tiled: bool) -> str:
         return usual
 
+    def may_be_turned(self, tiled: bool) -> bool:
+        """Whether views are turned by quarters when the user hasn't said. Pixels don't tell whether data has an up."""
+        return False
+
     def budget(self, usual: Budget, scale: float | None) -> Budget:
         return usual
 

@@ -16,6 +16,7 @@ from ...io.parallel import map_on_all_cores
 from ...measures.object_overlaps import mask_overlaps
 from ..geometry import SCALES, whole_unless_squashed
 from ..recipes import Budget, Recipe
+from ..recipes.base import random_view
 from .base import Step, TrainingTask
 
 # In the network's pixels, a small object should have the first size, and must have the second.
@@ -24,8 +25,6 @@ _ENLARGEMENTS = (1.4, 2.0)
 # A tile holds this many large objects in a row, so that seams seldom cut one from all of its tiles.
 _OBJECTS_ACROSS = 2.5
 _LEAST_TILE = 128
-# Tiles and boxes have a light encoder on a CPU, beside which this head makes a view cost half as much again.
-_SHARE_OF_VIEWS = 0.64
 # Even on a few images, the head needs some hundred steps before its scores reach the threshold.
 _MOST_EPOCHS = 400
 _SAMPLED_IMAGES = 64
@@ -112,12 +111,16 @@ class ObjectsTraining(TrainingTask):
         """Small objects and tight boxes need more steps than a ViT can take in a CPU's minutes."""
         return "fast" if on_a_cpu and (tiled or not self.has_masks) else usual
 
+    def may_be_turned(self, tiled: bool) -> bool:
+        """Small objects are mostly seen from above. With one class, no turn can make one look like another kind."""
+        return tiled and len(self.manifest.classes) == 2
+
     def budget(self, usual: Budget, scale: float | None) -> Budget:
         """Small objects get small tiles, and so more steps in the same time."""
-        side, share = usual.side, 1 if self.has_masks and not scale else _SHARE_OF_VIEWS
+        side = usual.side
         if scale and self.sizes:
             side = min(max(round(_OBJECTS_ACROSS * self.sizes.large * scale), side // 2, _LEAST_TILE), side)
-        views = round(usual.views * share * (usual.side / side) ** 2)
+        views = round(usual.views * (usual.side / side) ** 2)
         return replace(usual, side=side, views=views, most_epochs=_MOST_EPOCHS)
 
     def head(self, recipe: Recipe, base: str, tiled: bool) -> dict[str, Any]:
@@ -126,7 +129,7 @@ class ObjectsTraining(TrainingTask):
 
     def pipeline(self, recipe: Recipe, description: Description) -> list[Step]:
         reading = [{"type": "ReadImage"}, *description.preparation, {"type": "ReadObjects", "masks": self.has_masks}]
-        view: Step = {"type": "RandomView", "size": description.size, "mirror": description.may_be_mirrored}
+        view = random_view(description)
         if description.tile:
             view |= {"exact": 0.5, "on_objects": 0.7}
         if not self.has_masks:  # The box of a turned object can't be known from its old box.
