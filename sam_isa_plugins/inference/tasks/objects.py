@@ -23,7 +23,7 @@ from ..tiling import Shape
 from .base import Record, Task
 
 # Objects are reported from the first score on. AP ranks them from the second on, as detectors are scored.
-LEAST_SCORE, LEAST_RANKED = 0.3, 0.05
+LEAST_SCORE, LEAST_RANKED = 0.4, 0.05
 
 
 class BoxesTask(Task):
