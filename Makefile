@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# onnxruntime and h5py have no build for Python 3.15 yet.
+PYTHON ?= python$(shell cat .python-version)
 # Another build of PyTorch than pip's default: cpu, cu126 (drivers from 525, and cards before Turing), rocm7.2 and so on.
 TORCH_BUILD ?=
 # Or the address of an index, such as a mirror, whose build to take.
@@ -17,7 +18,7 @@ MEND_OPENCV = $(1)/bin/python -c 'import cv2' 2>/dev/null || { \
 	$(1)/bin/pip install --no-deps --force-reinstall "opencv-python-headless==$$version"; }
 
 TORCH_SOURCE = $(if $(TORCH_INDEX),--index '$(TORCH_INDEX)',$(if $(TORCH_BUILD),--torch-backend '$(TORCH_BUILD)'))
-# uv knows where each build is published. pip then finds the pinned versions there, and keeps them.
+# uv knows where each build is published. pip then keeps what uv installed.
 INSTALL_TORCH = .venv/bin/pip install uv && .venv/bin/uv pip install --python .venv $(TORCH_SOURCE) \
 	--constraint constraints.txt --reinstall-package torch --reinstall-package torchvision torch torchvision
 
@@ -59,8 +60,12 @@ lint: install
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
 
-.venv/installed: setup.cfg constraints.txt
-	$(PYTHON) -m venv .venv
+# Packages that were installed for one Python are of no use to another.
+.venv/pyvenv.cfg .venv-onedl/pyvenv.cfg: .python-version
+	@command -v $(PYTHON) >/dev/null || { echo "$(PYTHON) is missing. Install it, as with 'uv python install'." >&2; exit 1; }
+	$(PYTHON) -m venv --clear $(@D)
+
+.venv/installed: .venv/pyvenv.cfg setup.cfg constraints.txt
 	$(if $(TORCH_SOURCE),$(INSTALL_TORCH))
 	.venv/bin/pip install --no-compile --constraint constraints.txt --editable '.[all,test,lint,docs]'
 	$(call MEND_OPENCV,.venv)
@@ -82,10 +87,10 @@ lint: install
 	$(call MEND_OPENCV,.venv-classic)
 	touch $@
 
-# The maintained fork of the toolboxes, without compiled ops.
-.venv-onedl/installed: setup.cfg constraints.txt
-	$(PYTHON) -m venv .venv-onedl
-	.venv-onedl/bin/pip install --no-compile --constraint constraints.txt torch torchvision ftfy regex \
+# The maintained fork of the toolboxes, without compiled ops. Its mmdet needs an older OpenCV, through imaug.
+.venv-onedl/installed: .venv-onedl/pyvenv.cfg setup.cfg constraints.txt
+	grep -v opencv constraints.txt >.venv-onedl/constraints.txt
+	.venv-onedl/bin/pip install --no-compile --constraint .venv-onedl/constraints.txt torch torchvision ftfy regex \
 		onedl-mmengine==0.10.12 onedl-mmcv==2.3.6 onedl-mmdetection==3.5.1 onedl-mmsegmentation==1.4.2 \
 		onedl-mmpretrain==1.3.6 --editable '.[test]'
 	$(call MEND_OPENCV,.venv-onedl)

@@ -7,7 +7,7 @@ from .requirements import require
 
 # The files are named and not imported, because each imports what it patches, which may be missing. Their order matters.
 _FIXES = {
-    "mmengine": ("package_bases", "checkpoint_loading"),
+    "mmengine": ("find_loader", "package_bases", "checkpoint_loading"),
     "mmseg": ("mmcv_ops", "blip_import"),
     "mmdet": ("mmcv_ops", "blip_import"),
     "mmpretrain": ("mmcv_ops", "blip_import"),

@@ -1,8 +1,10 @@
+import pkgutil
 import sys
 from types import SimpleNamespace
 
 import pytest
 from mmengine.config import Config
+from mmengine.utils.dl_utils import mmcv_full_available
 
 from sam_isa_plugins.compat import requirements
 from sam_isa_plugins.engine import load_config
@@ -40,6 +42,13 @@ def test_bases_from_other_packages_need_no_pkg_resources(monkeypatch, tmp_path, 
     monkeypatch.setitem(sys.modules, "pkg_resources", None)
     (tmp_path / "mine.py").write_text(f"_base_ = {base!r}")
     assert load_config(tmp_path / "mine.py").model.type == Config.fromfile(tmp_path / "mine.py").model.type == model
+
+
+def test_mmengine_can_tell_whether_mmcv_is_compiled_and_the_standard_library_is_untouched():
+    import sam_isa_plugins.seg  # noqa: F401
+
+    assert mmcv_full_available() == hasattr(sys.modules["mmcv._ext"], "__file__")
+    assert hasattr(pkgutil, "find_loader") == (sys.version_info < (3, 14))
 
 
 def test_mmpretrain_leaves_blip_out_beside_a_transformers_that_dropped_its_helpers(monkeypatch):

@@ -95,7 +95,7 @@ def _blur(plane: np.ndarray, sigma: float) -> np.ndarray:
 
 def _layout(thumbnail: Thumbnail) -> np.ndarray:
     """Of unit length. Slow changes of brightness are weakened, since the lighting makes them alike in a whole set."""
-    view = cv2.resize(thumbnail.grey.astype(np.float32), (_COARSE_SIDE,) * 2, interpolation=cv2.INTER_AREA)
+    view: np.ndarray = cv2.resize(thumbnail.grey.astype(np.float32), (_COARSE_SIDE,) * 2, interpolation=cv2.INTER_AREA)
     view -= 0.7 * _blur(view, 2)
     view -= view.mean()
     return view.ravel() / (np.linalg.norm(view) + 1e-6)
