@@ -36,5 +36,7 @@ def compare_labels(
 
 def thumbnail(rgb: np.ndarray) -> np.ndarray:
     picture = Image.fromarray(rgb)
-    picture.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-    return np.asarray(picture)
+    # Pillow's own thumbnail of a thin strip has no rows.
+    scale = min(_LONGEST_SIDE / max(picture.size), 1)
+    width, height = (max(round(scale * side), 1) for side in picture.size)
+    return np.asarray(picture.resize((width, height), reducing_gap=2))

@@ -65,7 +65,8 @@ def _predict(model: Any, decode: Callable[[Maps, Shape], Prediction], batch: dic
         shape = sample.ori_shape[0], sample.ori_shape[1]
         sample.prediction = decode(segmenter.run(image.permute(1, 2, 0).numpy()), shape)
         sample.predicted_classes = segmenter.classes
-        sample.pred_sem_seg = PixelData(data=torch.from_numpy(sample.prediction.labels[None]))
+        labels = np.require(sample.prediction.labels, requirements="W")  # Those of boxes are a read-only view.
+        sample.pred_sem_seg = PixelData(data=torch.from_numpy(labels[None]))
     return samples
 
 

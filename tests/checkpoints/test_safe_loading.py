@@ -44,7 +44,8 @@ def test_foreign_objects_are_refused_and_not_run(tmp_path):
     for index, value in enumerate(foreign):
         torch.save({"meta": value}, tmp_path / f"{index}.pth", _use_new_zipfile_serialization=index % 2 == 0)
     (tmp_path / "plain.pth").write_bytes(pickle.dumps(make_canary))
-    torch.jit.save(torch.jit.trace(torch.nn.Linear(1, 1), torch.ones(1)), str(tmp_path / "script.pth"))
+    # Earlier releases of PyTorch wrote such files, and the current one has only this private way to.
+    torch.jit._trace.trace(torch.nn.Linear(1, 1), torch.ones(1)).save(str(tmp_path / "script.pth"))
     for file in list(tmp_path.iterdir()):
         with pytest.raises(InputError, match=f"{file.name} is refused"):
             load_file(file)

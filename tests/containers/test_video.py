@@ -39,6 +39,13 @@ def test_an_overlay_keeps_uneven_times(name, tmp_path):
     assert times_of(copy_as_overlay(path)) == pytest.approx([time / 1000 for time in milliseconds])
 
 
+def test_a_tag_that_is_not_utf8_changes_nothing(tmp_path):
+    path = save_video(tmp_path / "a.mp4", FRAMES)
+    assert b"Lavf" in path.read_bytes()  # FFmpeg names itself in the tag `encoder`.
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"\xff\xe9vf"))
+    assert len(list(open_container(path).planes(Intensity()))) == len(FRAMES)
+
+
 @pytest.mark.parametrize("rotation", [0, 90, 180, -90])
 def test_frames_are_upright_as_a_player_shows_them(rotation, tmp_path):
     path = save_video(tmp_path / "a.mp4", FRAMES, rotation=rotation)

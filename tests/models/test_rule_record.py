@@ -19,7 +19,7 @@ def vit(attention, **settings):
 
 
 @pytest.mark.cross_section
-@pytest.mark.parametrize(("trained", "loading"), itertools.product(RULES, repeat=2))
+@pytest.mark.parametrize(("trained", "loading"), list(itertools.product(RULES, repeat=2)))
 def test_mmengines_lenient_loading_refuses_another_rule(trained, loading):
     model, state = vit(RULES[loading]), vit(RULES[trained]).state_dict()
     if trained in (loading, "softmax"):

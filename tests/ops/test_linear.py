@@ -101,8 +101,9 @@ TOOLS = {
     "second derivative": second_derivative,
     "counter": counted_work,
     "vmap": lambda layer, x: torch.func.vmap(torch.func.grad(lambda row: layer(row).square().sum()))(x),
-    "trace": lambda layer, x: "aten::linear" in str(torch.jit.trace(layer, x).graph),
-    "script": lambda layer, x: torch.jit.script(layer)(x),
+    # TorchScript is public only in earlier releases of PyTorch.
+    "trace": lambda layer, x: "aten::linear" in str(torch.jit._trace.trace(layer, x).graph),
+    "script": lambda layer, x: torch.jit._script.script(layer)(x),
     "fx": lambda layer, x: torch.fx.symbolic_trace(nn.Sequential(layer))(x),
 }
 

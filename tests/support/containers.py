@@ -77,7 +77,7 @@ def save_video(path, frames, milliseconds=None, rotation=0, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", options=options) as file:
         stream = file.add_stream("libx264", 25, options={"crf": "10", "preset": "ultrafast"})
-        stream.height, stream.width = frames[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
         stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
         if rotation:
             stream.set_display_rotation(rotation)

@@ -33,7 +33,7 @@ class Video(Container):
         super().__init__(path)
         self._av = require_library("av", "video", path)
         with self._opened() as (_, stream):
-            if stream.width * stream.height > MAX_FRAME_PIXELS:
+            if stream.codec_context.width * stream.codec_context.height > MAX_FRAME_PIXELS:
                 raise InputError(f"{path}: its frames are larger than the limit of {MAX_FRAME_PIXELS:,} pixels")
             self._time_base, self._rate = stream.time_base, stream.average_rate or stream.guessed_rate or Fraction(25)
             self._pixel_aspect = stream.sample_aspect_ratio or Fraction(1)
@@ -85,9 +85,10 @@ class Video(Container):
             # B-frames would shift the times of a video whose frames are unevenly spaced.
             options = {"preset": "superfast", "crf": "21", "bf": "0", "colorspace": "smpte170m"}
             stream = file.add_stream("libx264", self._rate, options=options)
-            stream.time_base = stream.codec_context.time_base = self._time_base
-            stream.codec_context.sample_aspect_ratio = self._pixel_aspect ** (-1 if self._first[1] % 2 else 1)
-            stream.pix_fmt = "yuv420p"
+            encoder = stream.codec_context
+            stream.time_base = encoder.time_base = self._time_base
+            encoder.sample_aspect_ratio = self._pixel_aspect ** (-1 if self._first[1] % 2 else 1)
+            encoder.pix_fmt = "yuv420p"
 
             def encode(frame: Any) -> None:
                 for packet in stream.encode(frame):
@@ -97,8 +98,8 @@ class Video(Container):
             def write(plane: Plane, rgb: np.ndarray) -> None:
                 if rgb.shape[0] % 2 or rgb.shape[1] % 2:  # Players need even sides.
                     rgb = np.pad(rgb, ((0, rgb.shape[0] % 2), (0, rgb.shape[1] % 2), (0, 0)), "edge")
-                if not stream.codec_context.is_open:
-                    stream.height, stream.width = rgb.shape[:2]
+                if not encoder.is_open:
+                    encoder.height, encoder.width = rgb.shape[:2]
                 frame = self._av.VideoFrame.from_ndarray(np.ascontiguousarray(rgb), format="rgb24")
                 frame.pts, frame.time_base = round(plane.time / self._time_base), self._time_base
                 encode(frame)
@@ -109,9 +110,11 @@ class Video(Container):
     @contextmanager
     def _opened(self) -> Iterator[tuple[Any, Any]]:
         options = {"format_whitelist": _FORMATS, "protocol_whitelist": "file"}
+        # Before PyAV 19, a title that isn't UTF-8 is an error unless this is given.
+        lenient = {"metadata_errors": "replace"} if int(self._av.__version__.partition(".")[0]) < 19 else {}
         with (
             naming_damage(self.path),
-            self._av.open(str(self.path.absolute()), container_options=options, metadata_errors="replace") as file,
+            self._av.open(str(self.path.absolute()), container_options=options, **lenient) as file,
         ):
             if not file.streams.video:
                 raise InputError(f"{self.path}: holds no video")
