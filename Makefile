@@ -72,8 +72,10 @@ lint: install
 	touch $@
 
 # Only tests need these. mmdet imports transformers wherever it is installed, which slows the commands that use mmdet.
+# OpenVINO's requirements would replace the NumPy that users get with an older one.
 .venv/peers: .venv/installed
-	.venv/bin/pip install --no-compile --constraint constraints.txt transformers openvino
+	.venv/bin/pip install --no-compile --constraint constraints.txt transformers
+	.venv/bin/pip install --no-compile --constraint constraints.txt --no-deps openvino openvino-telemetry
 	touch $@
 
 # What most OpenMMLab users have: Python 3.10, torch 2.1 and compiled mmcv. Needs micromamba.

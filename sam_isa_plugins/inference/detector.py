@@ -59,7 +59,7 @@ def fuse_with_mirror_image(found: Objects, in_mirror_image: Objects) -> Objects:
     left, top, right, bottom = in_mirror_image.boxes.T
     width = found.shape[1]
     other = replace(in_mirror_image, boxes=np.column_stack([width - right, top, width - left, bottom]))
-    overlaps = np.reshape(coco.iou(_as_xywh(found), _as_xywh(other), [0] * len(other)), (len(found), len(other)))
+    overlaps = np.reshape(coco.iou(found.coco_boxes, other.coco_boxes, [0] * len(other)), (len(found), len(other)))
     may_pair = (overlaps >= _SAME_OBJECT_IOU) & (found.classes[:, None] == other.classes)
     agreement = may_pair * overlaps * np.outer(found.scores, other.scores)
     ours, theirs = linear_sum_assignment(agreement, maximize=True)
@@ -72,7 +72,3 @@ def fuse_with_mirror_image(found: Objects, in_mirror_image: Objects) -> Objects:
     classes, scores = np.append(found.classes, alone.classes), np.append(scores, alone.scores) / 2
     fused = Objects.from_boxes(found.shape, np.vstack([boxes, alone.boxes]), classes, scores)
     return fused.select(np.argsort(-scores, kind="stable"))
-
-
-def _as_xywh(objects: Objects) -> np.ndarray:
-    return np.column_stack([objects.boxes[:, :2], objects.boxes[:, 2:] - objects.boxes[:, :2]])

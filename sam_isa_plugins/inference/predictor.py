@@ -47,7 +47,7 @@ class ImagePredictor(ABC):
     def __call__(self, pictures: Picture) -> Prediction: ...
     def __call__(self, pictures: Picture | list[Picture] | tuple[Picture, ...]) -> Prediction | Sequence[Prediction]:
         if isinstance(pictures, list | tuple):
-            return [self(picture) for picture in pictures]
+            return [self.predict_rgb(to_rgb(picture, self.intensity)) for picture in pictures]
         return self.predict_rgb(to_rgb(pictures, self.intensity))
 
     @abstractmethod

@@ -24,7 +24,7 @@ class SceneObjects:
         rows, columns = plane.core
         centres = objects.centres
         depth = np.minimum(centres - (columns.start, rows.start), (columns.stop, rows.stop) - centres).min(axis=1)
-        boxes = np.hstack([objects.boxes[:, :2] + plane.corner[::-1], objects.boxes[:, 2:] - objects.boxes[:, :2]])
+        boxes = objects.coco_boxes + np.array([*plane.corner[::-1], 0, 0])
         is_own, is_near_seam = depth >= -_SEAM, np.abs(depth) <= 2 * _SEAM
         earlier = self._near_seams[self._near_seams[:, 1] + self._near_seams[:, 3] >= plane.corner[0]]
         if len(earlier) and is_near_seam.any():

@@ -134,10 +134,15 @@ class Objects:
         return sum(value.nbytes for value in vars(self).values() if isinstance(value, np.ndarray))
 
     @property
+    def coco_boxes(self) -> np.ndarray:
+        """(N, 4) as left, top, width, height."""
+        return np.hstack([self.boxes[:, :2], self.boxes[:, 2:] - self.boxes[:, :2]])
+
+    @property
     def areas(self) -> np.ndarray:
         """In pixels: of the masks, or of the boxes where there are none."""
         if self.runs is None:
-            return np.prod(self.boxes[:, 2:] - self.boxes[:, :2], axis=1)
+            return np.prod(self.coco_boxes[:, 2:], axis=1)
         return self._sum_over_pixels(1).astype(np.int64)
 
     @property

@@ -42,7 +42,8 @@ def mask_overlaps(found: ObjectArrays, truth: ObjectArrays) -> Overlaps:
     ours, theirs = _meeting(found_spans, true_spans)
     lengths = _shared(found_spans[ours], true_spans[theirs])[:, 0]
     pairs, pair_of_run = np.unique(found_owners[ours] * len(truth) + true_owners[theirs], return_inverse=True)
-    return Overlaps(*np.divmod(pairs, max(len(truth), 1)), np.bincount(pair_of_run, lengths))
+    found_of_pair, true_of_pair = np.divmod(pairs, max(len(truth), 1))
+    return Overlaps(found_of_pair, true_of_pair, np.bincount(pair_of_run, lengths))
 
 
 def box_overlaps(found: ObjectArrays, truth: ObjectArrays) -> Overlaps:

@@ -1,5 +1,6 @@
 import pkgutil
 import sys
+from importlib.metadata import packages_distributions
 from types import SimpleNamespace
 
 import pytest
@@ -44,6 +45,9 @@ def test_bases_from_other_packages_need_no_pkg_resources(monkeypatch, tmp_path, 
     assert load_config(tmp_path / "mine.py").model.type == Config.fromfile(tmp_path / "mine.py").model.type == model
 
 
+@pytest.mark.skipif(
+    "onedl-mmengine" in packages_distributions()["mmengine"], reason="the fork asks only whether the module exists"
+)
 def test_mmengine_can_tell_whether_mmcv_is_compiled_and_the_standard_library_is_untouched():
     import sam_isa_plugins.seg  # noqa: F401
 

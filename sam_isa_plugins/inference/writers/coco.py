@@ -76,8 +76,7 @@ def _regions(labels: np.ndarray, classes: MaskClasses) -> Iterator[dict[str, Any
 def _objects(objects: Objects) -> Iterator[dict[str, Any]]:
     """Masks are run lengths, as in COCO's own results, so that they read back pixel for pixel."""
     masks: Iterable[Any] = objects.coco_masks() if objects.has_masks else [[] for _ in range(len(objects))]
-    boxes = np.hstack([objects.boxes[:, :2], objects.boxes[:, 2:] - objects.boxes[:, :2]])
-    columns = objects.classes.tolist(), objects.areas.round(2).tolist(), boxes.round(2).tolist()
+    columns = objects.classes.tolist(), objects.areas.round(2).tolist(), objects.coco_boxes.round(2).tolist()
     for mask, label, area, box, score in zip(masks, *columns, objects.scores.round(4).tolist(), strict=True):
         yield {"category_id": label, "segmentation": mask, "area": area, "bbox": box, "iscrowd": 0, "score": score}
 

@@ -5,7 +5,7 @@ import os
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeAlias
 
 import cv2
 import numpy as np
@@ -18,7 +18,7 @@ from .decode import InMemory, Raster, decode, from_pillow
 
 AS_STORED = Intensity()
 
-Picture = str | os.PathLike[str] | bytes | bytearray | BinaryIO | Image.Image | np.ndarray
+Picture: TypeAlias = str | os.PathLike[str] | bytes | bytearray | BinaryIO | Image.Image | np.ndarray
 
 
 def read_image(path: str | Path, intensity: Intensity = AS_STORED) -> np.ndarray:
@@ -67,7 +67,7 @@ def resize_image(
         return pixels
     # Pillow too goes along the rows first, so the bands change nothing.
     bands = (Image.fromarray(pixels[rows]) for rows in bands_of(pixels.shape))
-    narrow = np.concatenate([band.resize((shape[1], band.height), resample) for band in bands])
+    narrow = np.concatenate([np.asarray(band.resize((shape[1], band.height), resample)) for band in bands])
     return np.array(Image.fromarray(narrow).resize((shape[1], shape[0]), resample))
 
 

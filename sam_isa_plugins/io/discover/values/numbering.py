@@ -29,7 +29,7 @@ def may_be_numbered(masks: Sequence[MaskFinding]) -> bool:
     if patches > 1.2 * shown:
         return False
     # One sign alone is common among classes: an organ may lack its tumour, and the two lungs lie apart.
-    counts_vary, lie_apart = len(set(map(tuple, painted))) > 1, clumps >= patches >= shown
+    counts_vary, lie_apart = len(set(map(tuple, painted))) > 1, bool(clumps >= patches >= shown)
     if counts_vary:
         return lie_apart or len(values) > 2
     # Every image may well show three objects, but hardly the same larger number.
