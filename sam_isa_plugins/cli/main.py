@@ -4,6 +4,7 @@ import argparse
 import io
 import re
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -11,7 +12,7 @@ from .. import __version__, compat
 from ..allocator import keep_freed_memory
 from ..compat.requirements import require
 from ..errors import DivergedError, ExportError, InputError, MissingDependencyError, TrainingError
-from .startup import collect_garbage_less, hide_unused_packages
+from .startup import collect_garbage_less, hide_unused_packages, run_without_teardown
 
 # Only the chosen command's module is imported: a toolbox takes seconds to load, and may be absent.
 COMMANDS = {
@@ -36,7 +37,18 @@ _WITH_LESS_MEMORY = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = list(sys.argv[1:] if argv is None else argv)
+    return _run(list(sys.argv[1:] if argv is None else argv), is_whole_process=False)
+
+
+def main_of_own_process() -> int:
+    """For `sam-isa` itself, whose process does nothing else and so can start and end sooner."""
+    collect_garbage_less()
+    # Python finds these in mmdet and mmpretrain when it first compiles them, and a user can do nothing about them.
+    warnings.filterwarnings("ignore", ".*invalid escape sequence", SyntaxWarning)
+    return run_without_teardown(lambda: _run(sys.argv[1:], is_whole_process=True))
+
+
+def _run(arguments: list[str], is_whole_process: bool) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A class or a file may have a name that the terminal can't spell.
         sys.stdout.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(prog="sam-isa", description=__doc__)
@@ -45,8 +57,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     parsers = {name: commands.add_parser(name, help=summary) for name, summary in COMMANDS.items()}
     name = parser.parse_args(arguments[:1]).command
     keep_freed_memory()
-    if is_whole_process := argv is None:
-        collect_garbage_less()
     try:
         if name in ("inspect", "score", "predict", "export"):
             require("cv2")
