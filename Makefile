@@ -51,7 +51,7 @@ test-quick: install
 
 # The fork has the default stack's PyTorch and NumPy, so it leaves out what knows no toolbox, and the longest runs.
 test-onedl: TESTS = -m cross_section --ignore=tests/io --ignore=tests/ops --ignore=tests/measures --ignore=tests/containers \
-	--ignore=tests/engine/test_many_processes.py --ignore=tests/test_guest.py -k 'not spawned'
+	--ignore=tests/engine/test_many_processes.py --ignore=tests/test_guest.py -k 'not (spawned or an_example or whole_table)'
 test-classic test-onedl: test-%: install-%
 	$(call PYTEST,.venv-$*) $(TESTS)
 
@@ -79,12 +79,15 @@ lint: install
 	touch $@
 
 # What most OpenMMLab users have: Python 3.10, torch 2.1 and compiled mmcv. Needs micromamba.
-.venv-classic/installed: setup.cfg
+.venv-classic/toolboxes: setup.cfg
 	rm -rf .venv-classic
 	micromamba create --yes --quiet --prefix "$(CURDIR)/.venv-classic" --override-channels --channel conda-forge \
 		python=3.10 pytorch=2.1.2 'mmcv=2.1.0=cpu*' torchvision pip 'numpy<2'
 	.venv-classic/bin/pip install --no-compile mmengine==0.10.7 mmsegmentation==1.2.2 mmdet==3.3.0 \
 		mmpretrain==1.2.0 ftfy regex 'numpy<2' 'opencv-python<4.12' 'setuptools<81'
+	touch $@
+
+.venv-classic/installed: .venv-classic/toolboxes
 	.venv-classic/bin/pip install --no-compile --editable '.[test]' 'numpy<2'
 	$(call MEND_OPENCV,.venv-classic)
 	touch $@

@@ -7,6 +7,9 @@ import pytest
 from hypothesis import settings
 from yapf.yapflib import yapf_api
 
+from sam_isa_plugins.cli.startup import collect_garbage_less
+
+collect_garbage_less()
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
 

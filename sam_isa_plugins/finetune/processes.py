@@ -30,7 +30,10 @@ def run_epochs_on(processes: int, config: Path, folder: Path, headline: str, epo
     """They end when this process does, however that ends: their standard input is a pipe from it."""
     threads = {"OMP_NUM_THREADS": str(max(torch.get_num_threads() // processes, 1))}
     launch = [sys.executable, "-c", _TORCHRUN, "--standalone", f"--nproc_per_node={processes}", "--no_python"]
-    launch += [sys.executable, "-c", f"from {__name__} import train_as_one_of_many; train_as_one_of_many()"]
+    # They go without the packages that this process goes without, which are slow to import.
+    hidden = {name: None for name, module in sys.modules.items() if module is None}
+    start = f"import sys; sys.modules.update({hidden}); from {__name__} import train_as_one_of_many as train; train()"
+    launch += [sys.executable, "-c", start]
     sys.stdout.flush()
     with TemporaryDirectory(prefix=".", dir=folder.parent) as results:
         arguments = [config, folder, headline, epochs, machine.device.type, machine.precision, results]

@@ -60,7 +60,7 @@ def start(*command, cwd=None, **variables):
     environment = {
         **os.environ,
         "PYTHON": sys.executable,
-        "PYTHONPATH": str(ROOT / "tests"),
+        "PYTHONPATH": os.pathsep.join([str(ROOT / "tests"), str(ROOT / "tests/support/startup")]),
         "OMP_NUM_THREADS": "1",
         "PORT": free_port(),
         **variables,
