@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -110,7 +111,16 @@ def _predict_share(args: argparse.Namespace, inputs: Mapping[Path, Input], proce
         OutputFolder(args.out, names, source, classes, kinds, share) as folder,
         progress_bar(len(share), "predicting", "image", is_shown=process.rank == 0) as bar,
     ):
-        for path, done in Batch(predictor, open_input, folder, outcome.observe).run(share):
+        planes: Counter[Path] = Counter()
+
+        def observe(path: Path, result: Result) -> None:
+            outcome.observe(path, result)
+            planes[path] += 1
+            if planes[path] > 1:  # One video or scene may take hours, so the bar shows its parts too.
+                bar.set_postfix_str(f"{planes[path]:,} parts of {path.name}", refresh=False)
+                bar.update(0)
+
+        for path, done in Batch(predictor, open_input, folder, observe).run(share):
             if error := done.exception():
                 bar.write(f"Skipped {path}: {reason_for(error, path)}", file=sys.stderr)
                 outcome.failed.append(path)
@@ -121,6 +131,7 @@ def _predict_share(args: argparse.Namespace, inputs: Mapping[Path, Input], proce
                     outcome.left_out[path] = left_out
                 if folder.names[path] != names[path]:
                     bar.write(f"{path} is written as {folder.names[path]}, because another image has its stem")
+            bar.set_postfix_str("", refresh=False)
             bar.update()
     outcome.set_aside = folder.set_aside
     return outcome

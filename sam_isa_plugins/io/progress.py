@@ -14,6 +14,7 @@ def progress_bar(total: int, description: str, unit: str, done: int = 0, is_show
         unit=unit,
         mininterval=interval,
         maxinterval=60,
+        miniters=0,  # So `update(0)` too redraws it when that is due.
         smoothing=0,
         disable=not is_shown,
     )

@@ -1,6 +1,8 @@
 """`predict` and `score` on volumes, maps and video, checked with those formats' own libraries."""
 
+import itertools
 import json
+from functools import partial
 
 import cv2
 import numpy as np
@@ -104,3 +106,11 @@ def test_a_video_gets_an_overlay_of_its_length_and_a_row_for_each_frame(predict,
     for _ in range(2):
         assert predict("--write", "masks", inputs=["in/clip.avi"]) == 0
     assert np.count_nonzero(Image.open(tmp_path / "out/masks/clip/000002.png")) == 256
+
+
+def test_the_progress_bar_moves_within_one_long_input(predict, tmp_path, capsys, monkeypatch):
+    pytest.importorskip("SimpleITK")
+    write_colour_model(tmp_path / "model.onnx", ORGANS, colours=GREYS[:, None].repeat(3, 1))
+    save_volume(tmp_path / "in/long.nii.gz", itk_image(np.zeros((6, 20, 24), np.uint8), (0.5, 0.5, 2), (7, 8, 9)))
+    monkeypatch.setattr("tqdm.std.time", partial(next, itertools.count(step=100)))  # So a redraw is always due.
+    assert predict() == 0 and "5 parts of long.nii.gz" in capsys.readouterr().err
