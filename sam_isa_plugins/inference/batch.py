@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..allocator import return_freed_memory
 from ..errors import InputError, MissingDependencyError
 from ..io import IGNORE
 from ..io.containers import Container, Plane
@@ -120,6 +121,8 @@ class Batch:
             if self.folder and draft:
                 self.folder.write(draft, result)
             self.observe(path, result)
+            if scene:  # Each thread would otherwise keep the memory of its largest window.
+                return_freed_memory()
 
         return finish
 
