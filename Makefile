@@ -6,11 +6,13 @@ TORCH_BUILD ?=
 TORCH_INDEX ?=
 # Which tests the other stacks run. `make test-classic TESTS=` runs them all.
 TESTS ?= -m cross_section
+# How many processes share the tests. With 0, they run in pytest's own.
+WORKERS ?= auto
 
 # Packages are installed uncompiled, which is quick. Without a bytecode cache, each process would compile PyTorch anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-PYTEST = OMP_NUM_THREADS=1 $(1)/bin/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal
+PYTEST = OMP_NUM_THREADS=1 $(1)/bin/python -m pytest --numprocesses=$(WORKERS) --maxprocesses=4 --dist=worksteal
 # mmengine asks for the OpenCV that links against libGL, which servers and containers often lack.
 MEND_OPENCV = $(1)/bin/python -c 'import cv2' 2>/dev/null || { \
 	version=$$($(1)/bin/pip show opencv-python | sed -n 's/^Version: //p') && \
@@ -49,7 +51,7 @@ check-gpu: install
 test-quick: install
 	$(call PYTEST,.venv) -m quick
 
-# The fork has the default stack's PyTorch and NumPy, so it leaves out what knows no toolbox, and the longest runs.
+# The fork has the default stack's PyTorch, so it leaves out what knows no toolbox, and the longest runs.
 test-onedl: TESTS = -m cross_section --ignore=tests/io --ignore=tests/ops --ignore=tests/measures --ignore=tests/containers \
 	--ignore=tests/engine/test_many_processes.py --ignore=tests/test_guest.py -k 'not (spawned or an_example or whole_table)'
 test-classic test-onedl: test-%: install-%
@@ -92,9 +94,9 @@ lint: install
 	$(call MEND_OPENCV,.venv-classic)
 	touch $@
 
-# The maintained fork of the toolboxes, without compiled ops. Its mmdet needs an older OpenCV, through imaug.
+# The maintained fork of the toolboxes, without compiled ops. Its mmdet needs an older OpenCV and NumPy.
 .venv-onedl/installed: .venv-onedl/pyvenv.cfg setup.cfg constraints.txt
-	grep -v opencv constraints.txt >.venv-onedl/constraints.txt
+	grep -v -e opencv -e numpy constraints.txt >.venv-onedl/constraints.txt
 	.venv-onedl/bin/pip install --no-compile --constraint .venv-onedl/constraints.txt torch torchvision ftfy regex \
 		onedl-mmengine==0.10.12 onedl-mmcv==2.3.6 onedl-mmdetection==3.5.1 onedl-mmsegmentation==1.4.2 \
 		onedl-mmpretrain==1.3.6 --editable '.[test]'
