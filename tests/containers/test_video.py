@@ -1,3 +1,4 @@
+import shutil
 from fractions import Fraction
 
 import cv2
@@ -37,6 +38,19 @@ def test_an_overlay_keeps_uneven_times(name, tmp_path):
         (n, Fraction(t, 1000)) for n, t in enumerate(milliseconds)
     ]
     assert times_of(copy_as_overlay(path)) == pytest.approx([time / 1000 for time in milliseconds])
+
+
+@pytest.mark.parametrize(("stated", "rotation", "shown"), [("1", 0, 1), ("4/3", 0, 4 / 3), ("4/3", 90, 3 / 4)])
+def test_an_overlay_keeps_the_shape_of_the_pixels(stated, rotation, shown, tmp_path):
+    path = save_video(tmp_path / "a.mp4", FRAMES, rotation=rotation, pixel_aspect=Fraction(stated))
+    with av.open(str(copy_as_overlay(path))) as file:
+        assert float(file.streams.video[0].sample_aspect_ratio) == pytest.approx(shown)
+
+
+def test_a_real_video_keeps_its_times(real_data, tmp_path):
+    path = shutil.copyfile(real_data / "containers/bottles.mp4", tmp_path / "a.mp4")
+    times = times_of(path)
+    assert times_of(copy_as_overlay(path)) == pytest.approx([time - times[0] for time in times])
 
 
 def test_a_tag_that_is_not_utf8_changes_nothing(tmp_path):

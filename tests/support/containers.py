@@ -72,13 +72,15 @@ def save_map(path, pixels, west=WEST, north=NORTH, step=0.5, crs=UTM, **options)
     return path
 
 
-def save_video(path, frames, milliseconds=None, rotation=0, **options):
+def save_video(path, frames, milliseconds=None, rotation=0, pixel_aspect=None, **options):
     av = pytest.importorskip("av")
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", options=options) as file:
         stream = file.add_stream("libx264", 25, options={"crf": "10", "preset": "ultrafast"})
         stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
         stream.time_base = stream.codec_context.time_base = Fraction(1, 1000)
+        if pixel_aspect:
+            stream.codec_context.sample_aspect_ratio = pixel_aspect
         if rotation:
             stream.set_display_rotation(rotation)
         for pixels, time in zip(frames, milliseconds or range(0, 40 * len(frames), 40), strict=True):

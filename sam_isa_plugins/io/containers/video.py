@@ -35,8 +35,9 @@ class Video(Container):
         with self._opened() as (_, stream):
             if stream.codec_context.width * stream.codec_context.height > MAX_FRAME_PIXELS:
                 raise InputError(f"{path}: its frames are larger than the limit of {MAX_FRAME_PIXELS:,} pixels")
-            self._time_base, self._rate = stream.time_base, stream.average_rate or stream.guessed_rate or Fraction(25)
-            self._pixel_aspect = stream.sample_aspect_ratio or Fraction(1)
+            ratios = stream.time_base, stream.average_rate or stream.guessed_rate or 25, stream.sample_aspect_ratio or 1
+            # PyAV's own type of ratio lacks some of the arithmetic.
+            self._time_base, self._rate, self._pixel_aspect = (Fraction(r.numerator, r.denominator) for r in ratios)
 
     def __len__(self) -> int:
         return self._length
