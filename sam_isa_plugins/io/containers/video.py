@@ -97,6 +97,7 @@ class Video(Container):
                     file.mux(packet)
 
             def write(plane: Plane, rgb: np.ndarray) -> None:
+                assert plane.time is not None
                 if rgb.shape[0] % 2 or rgb.shape[1] % 2:  # Players need even sides.
                     rgb = np.pad(rgb, ((0, rgb.shape[0] % 2), (0, rgb.shape[1] % 2), (0, 0)), "edge")
                 if not encoder.is_open:
