@@ -45,13 +45,12 @@ def test_bases_from_other_packages_need_no_pkg_resources(monkeypatch, tmp_path, 
     assert load_config(tmp_path / "mine.py").model.type == Config.fromfile(tmp_path / "mine.py").model.type == model
 
 
-@pytest.mark.skipif(
-    "onedl-mmengine" in packages_distributions()["mmengine"], reason="the fork asks only whether the module exists"
-)
 def test_mmengine_can_tell_whether_mmcv_is_compiled_and_the_standard_library_is_untouched():
     import sam_isa_plugins.seg  # noqa: F401
 
-    assert mmcv_full_available() == hasattr(sys.modules["mmcv._ext"], "__file__")
+    # The onedl fork asks only whether a module of that name exists.
+    is_fork = "onedl-mmengine" in packages_distributions()["mmengine"]
+    assert mmcv_full_available() == (is_fork or hasattr(sys.modules["mmcv._ext"], "__file__"))
     assert hasattr(pkgutil, "find_loader") == (sys.version_info < (3, 14))
 
 
